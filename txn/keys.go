@@ -1,0 +1,18 @@
+package txn
+
+import "github.com/shoaldb/shoal/partition/layout"
+
+// Key addresses a row or an index entry. The same bytes must always come with
+// the same partition. Bytes that start with 0x00 are reserved for the store.
+type Key struct {
+	Partition layout.Partition
+	Bytes     []byte
+}
+
+// Span is the keys from Start up to, but not including, End. Both must be given.
+type Span struct {
+	Start, End []byte
+	// Routed says that all keys of the span are in Partition. Otherwise they may be in any.
+	Routed    bool
+	Partition layout.Partition
+}
