@@ -37,6 +37,13 @@ func appendTerminated[S ~string | []byte](b []byte, s S) []byte {
 	return append(append(b, s...), 0)
 }
 
+func appendRepeated(b []byte, c byte, n int) []byte {
+	for range n {
+		b = append(b, c)
+	}
+	return b
+}
+
 func uint24(b []byte) int { return int(b[0]) | int(b[1])<<8 | int(b[2])<<16 }
 
 func putUint24(b []byte, n int) { b[0], b[1], b[2] = byte(n), byte(n>>8), byte(n>>16) }

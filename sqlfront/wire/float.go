@@ -34,7 +34,7 @@ func appendFixed(b []byte, v float64, decimals int) []byte {
 	if !hasPoint && decimals > 0 {
 		shortest = append(shortest, '.')
 	}
-	return appendZeros(shortest, decimals-len(fraction))
+	return appendRepeated(shortest, '0', decimals-len(fraction))
 }
 
 func appendSignificant(b []byte, v float64, precision int) []byte {
@@ -57,11 +57,11 @@ func appendSignificant(b []byte, v float64, precision int) []byte {
 		b = appendFraction(append(b, first), rest)
 		return strconv.AppendInt(append(b, 'e'), int64(exponent), 10)
 	case exponent < 0:
-		b = appendZeros(append(b, "0."...), -exponent-1)
+		b = appendRepeated(append(b, "0."...), '0', -exponent-1)
 		return append(append(b, first), rest...)
 	default:
 		whole := min(exponent, len(rest))
-		b = appendZeros(append(append(b, first), rest[:whole]...), exponent-whole)
+		b = appendRepeated(append(append(b, first), rest[:whole]...), '0', exponent-whole)
 		return appendFraction(b, rest[whole:])
 	}
 }
@@ -71,11 +71,4 @@ func appendFraction(b, digits []byte) []byte {
 		return b
 	}
 	return append(append(b, '.'), digits...)
-}
-
-func appendZeros(b []byte, n int) []byte {
-	for range n {
-		b = append(b, '0')
-	}
-	return b
 }

@@ -76,7 +76,8 @@ type sha2Hash struct {
 
 const (
 	roundsUnit    = 1000
-	defaultRounds = 5000
+	minRounds     = 5000
+	defaultRounds = 10000
 	saltBytes     = 20
 	digestBytes   = 43
 )
@@ -88,7 +89,7 @@ func parseSHA2Hash(hash string) (sha2Hash, bool) {
 	}
 	thousands, err := strconv.ParseUint(hash[3:saltStart-1], 16, 16)
 	h := sha2Hash{rounds: int(thousands) * roundsUnit, salt: hash[saltStart:][:saltBytes], digest: hash[saltStart+saltBytes:]}
-	return h, err == nil && h.rounds >= defaultRounds
+	return h, err == nil && h.rounds >= minRounds
 }
 
 // crypt is Drepper's SHA-crypt. Libraries cut the salt at 16 bytes; MySQL does not.

@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -16,13 +17,17 @@ const nullText = 0xfb
 // The bitmap of NULLs in a binary row starts with two unused bits.
 const nullBitmapOffset = 2
 
+const widestDisplay = 255
+
+var zerofill = appendRepeated(nil, '0', widestDisplay)
+
 // column starts the next value, and the row if that is its first.
 func (r *Results) column() *Column {
 	if r.next == 0 {
 		r.rowStart = r.out.begin()
 		if r.binary {
 			headerAndNulls := 1 + (len(r.columns.list)+nullBitmapOffset+7)/8
-			r.out.buf = append(r.out.buf, make([]byte, headerAndNulls)...)
+			r.out.buf = appendRepeated(r.out.buf, 0, headerAndNulls)
 		}
 	}
 	r.next++
@@ -143,19 +148,13 @@ func (r *Results) Scratch() []byte {
 // number writes digits, which were appended to r.spare.
 func (r *Results) number(c *Column, digits []byte) {
 	if width := c.paddedWidth(); len(digits) < width {
-		zeros := width - len(digits)
-		digits = append(digits, make([]byte, zeros)...)
-		copy(digits[zeros:], digits)
-		for i := range zeros {
-			digits[i] = '0'
-		}
+		digits = slices.Insert(digits, 0, zerofill[:width-len(digits)]...)
 	}
 	r.spare = digits
 	r.text(c, digits)
 }
 
 func (c *Column) paddedWidth() int {
-	const widestDisplay = 255
 	switch {
 	case c.Type == TypeYear:
 		return 4
