@@ -116,7 +116,7 @@ func (t *Transport) Serve(listener net.Listener) error {
 // Start opens the transport to the cluster. Until then, messages are dropped and calls fail.
 func (t *Transport) Start(m Member) { t.member.Store(&m) }
 
-// Close breaks all links. Once it returns no Receive runs, and the context of every Serve has ended.
+// Close breaks all links, and waits for every Handler's Receive and Serve to return.
 func (t *Transport) Close() {
 	t.close(ErrClosed)
 	t.server.Stop()

@@ -8,6 +8,8 @@ const maxIdleWorkers = 256
 // idle: a new one would have to grow its stack, copying it each time. The most
 // recently used goes first, since its stack is still large and in the cache.
 type workers struct {
+	running sync.WaitGroup
+
 	mu     sync.Mutex
 	idle   []chan job
 	closed bool
@@ -18,7 +20,7 @@ func (w *workers) start(j job) {
 	last := len(w.idle) - 1
 	if last < 0 {
 		w.mu.Unlock()
-		go w.work(j)
+		w.spawn(j)
 		return
 	}
 	jobs := w.idle[last]
@@ -26,6 +28,9 @@ func (w *workers) start(j job) {
 	w.mu.Unlock()
 	jobs <- j
 }
+
+// spawn is apart from start so that j moves to the heap only here.
+func (w *workers) spawn(j job) { w.running.Go(func() { w.work(j) }) }
 
 func (w *workers) work(j job) {
 	jobs := make(chan job, 1)
@@ -47,12 +52,13 @@ func (w *workers) rest(jobs chan job) bool {
 	return true
 }
 
-// close ends the idle workers now, and the others after their jobs.
+// close waits for the jobs that run. No more may be started.
 func (w *workers) close() {
 	w.mu.Lock()
-	defer w.mu.Unlock()
 	for _, jobs := range w.idle {
 		close(jobs)
 	}
 	w.idle, w.closed = nil, true
+	w.mu.Unlock()
+	w.running.Wait()
 }
