@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"runtime"
 	"slices"
 
 	"github.com/shoaldb/shoal/node/rpc/peerpb"
@@ -19,6 +20,11 @@ func (s *session) write(stream stream) error {
 	var items []item
 	for !s.failed.Load() {
 		<-s.wake
+		if s.link.lane == Hot {
+			// The scheduler runs a woken goroutine next, so each batch would hold one
+			// item. Let those that can run add theirs. If there are none, this returns at once.
+			runtime.Gosched()
+		}
 		s.mu.Lock()
 		items, s.queue = s.queue, items[:0]
 		s.mu.Unlock()
