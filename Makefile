@@ -1,0 +1,77 @@
+# "make help" lists the targets. build, run and test need only Go.
+
+# Without this tag the SQL engine needs cgo and ICU.
+TAGS := gms_pure_go
+# Go turns cgo off where it finds no C compiler, and the race detector needs it.
+RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),CGO_ENABLED=1 go test -race,go test)
+export CGO_ENABLED := 0
+
+TOOLS := $(CURDIR)/.tools
+LINT := $(TOOLS)/golangci-lint-v2.15.0
+GO_TPC := $(TOOLS)/go-tpc
+export MYSQL_HOME ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/peer-mysql
+export PATH := $(TOOLS):$(PATH):$(MYSQL_HOME)/bin
+
+# "make vet" does the vetting, once.
+TEST_FLAGS := -vet=off -timeout 30m
+# Go's test cache cannot see that the binary under test has changed.
+E2E_FLAGS := $(TEST_FLAGS) -count 1
+
+.PHONY: build run test test-unit test-e2e test-tools soak fuzz bench lint vet generate sysbench mysql help
+
+build: ## Write bin/shoal, one static binary
+	go build -tags $(TAGS) -o bin/shoal ./node/cmd/shoal
+
+run: build ## Start three local nodes with a small sample
+	exec bin/shoal demo
+
+test: test-unit test-e2e ## Run the tests that need only Go
+
+test-unit: ## Test each package, with the race detector if there is a C compiler
+	$(RACE) -tags $(TAGS) $(TEST_FLAGS) $$(go list -tags $(TAGS) ./... | grep -v /e2e)
+
+test-e2e: ## Test real processes
+	go test -tags $(TAGS) $(E2E_FLAGS) ./e2e/...
+
+test-tools: mysql sysbench $(GO_TPC) ## Test with the mysql client, sysbench and go-tpc, installing them
+	go test -tags $(TAGS),tools $(E2E_FLAGS) -p 1 -run 'MySQLClient|Sysbench|TPCC' ./sqlfront/wire ./e2e
+
+LOAD ?= 1m
+ROUNDS ?= 3
+soak: mysql sysbench $(GO_TPC) ## Repeat all tests of real processes ROUNDS times, each under LOAD of load
+	go test -tags $(TAGS),tools -timeout 0 -count $(ROUNDS) -failfast ./e2e -load $(LOAD)
+
+FUZZ_TIME ?= 5m
+fuzz: ## Run each fuzz test for FUZZ_TIME
+	@grep -rHo --include '*_test.go' '^func Fuzz[A-Za-z0-9_]*' . | while IFS=': ' read -r file _ name; do \
+		go test -tags $(TAGS) -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ_TIME) "$$(dirname "$$file")" || exit 1; \
+	done
+
+bench: build mysql sysbench ## Compare with MySQL under sysbench; ARGS=-help lists the choices
+	go run -tags $(TAGS) ./e2e/cmd/bench $(ARGS)
+
+lint: $(LINT) ## Run golangci-lint on all code and tests
+	$(LINT) run
+
+vet: ## Run go vet
+	go vet -tags $(TAGS),tools ./...
+
+generate: ## Regenerate the codecs of messages
+	GOFLAGS=-tags=$(TAGS) go generate ./...
+
+$(LINT):
+	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(lastword $(subst -, ,$@))
+	mv $(TOOLS)/golangci-lint $@
+
+$(GO_TPC):
+	GOBIN=$(TOOLS) go install github.com/pingcap/go-tpc/cmd/go-tpc@v1.0.7
+
+mysql:
+	e2e/peer install mysql
+
+sysbench:
+	@command -v sysbench >/dev/null || { apt-get update && apt-get install -y --no-install-recommends sysbench; } || \
+		{ echo 'Install sysbench, then try again.' >&2; exit 1; }
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
