@@ -64,6 +64,8 @@ linters:
             - { pkg: vitess.io, desc: the protocol does not depend on the engine }
     gocognit:
       min-complexity: 40
+    gocritic:
+      disabled-checks: [appendAssign] # encoders append to one slice and keep another
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -59,7 +59,8 @@ func (c *Conn) authenticate(offered credentials, account Account, found bool) er
 	if err != nil {
 		return err
 	}
-	proved, usedPassword := false, "YES"
+	var proved bool
+	usedPassword := "YES"
 	switch {
 	case len(proof) == 0 || bytes.Equal(proof, []byte{0}):
 		proved, usedPassword = account.Hash == "", "NO"

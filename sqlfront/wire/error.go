@@ -23,8 +23,8 @@ func (e *Error) Error() string {
 }
 
 var (
-	// ErrHangUp, from a session, closes the connection without an answer to
-	// the statement. It is the only honest reply when a commit's outcome is unknown.
+	// ErrHangUp is how a session closes the connection without answering the
+	// statement. It is the only honest reply when a commit's outcome is unknown.
 	ErrHangUp = errors.New("wire: hang up")
 
 	// ErrInterrupted is the cause with which Conn.Interrupt cancels a command.
