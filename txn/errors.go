@@ -57,3 +57,34 @@ func (e *UnavailableError) Error() string {
 
 // ErrNoManager says that the manager gave no timestamp or lease in time.
 var ErrNoManager = errors.New("the cluster's manager is unavailable")
+
+// errBounced is statusBounced within a node. It never leaves the package.
+var errBounced = errors.New("the node cannot answer for the partition")
+
+var statusErrors = [...]error{
+	statusOK:           nil,
+	statusBounced:      errBounced,
+	statusLocksLost:    ErrLocksLost,
+	statusSnapshotLost: ErrSnapshotLost,
+	statusDeadlock:     ErrDeadlock,
+	statusTimeout:      ErrLockWaitTimeout,
+	statusLocked:       ErrLocked,
+	statusUnknown:      ErrOutcomeUnknown,
+}
+
+func (s status) err() error {
+	if int(s) >= len(statusErrors) {
+		return fmt.Errorf("unknown status %d", s)
+	}
+	return statusErrors[s]
+}
+
+// statusOf returns the status that stands for err, and err itself if there is none.
+func statusOf(err error) (status, error) {
+	for s, known := range statusErrors {
+		if errors.Is(err, known) {
+			return status(s), nil
+		}
+	}
+	return statusOK, err
+}

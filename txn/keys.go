@@ -16,3 +16,18 @@ type Span struct {
 	Routed    bool
 	Partition layout.Partition
 }
+
+// successor returns the first key after key.
+func successor(key []byte) []byte { return append(key[:len(key):len(key)], 0) }
+
+// past returns what is left of the span after key, in the given direction.
+func (s Span) past(key []byte, reverse bool) Span {
+	if reverse {
+		s.End = key
+	} else {
+		s.Start = successor(key)
+	}
+	return s
+}
+
+func (s Span) empty() bool { return string(s.Start) >= string(s.End) }

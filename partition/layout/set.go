@@ -91,6 +91,12 @@ func (s Set) Len() int {
 	return n
 }
 
+// First returns the lowest member. The set must not be empty.
+func (s Set) First() Partition {
+	i := slices.IndexFunc(s, func(w uint64) bool { return w != 0 })
+	return Partition(i*64 + bits.TrailingZeros64(s[i]))
+}
+
 // Empty reports whether the set has no member.
 func (s Set) Empty() bool { return Set(nil).Contains(s) }
 
@@ -120,7 +126,7 @@ func (s Set) word(i int) uint64 {
 }
 
 func (s *Set) grow(words int) {
-	if missing := words - len(*s); missing > 0 {
-		*s = append(*s, make(Set, missing)...)
+	for len(*s) < words {
+		*s = append(*s, 0)
 	}
 }
