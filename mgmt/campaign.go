@@ -1,0 +1,94 @@
+package mgmt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/shoaldb/shoal/mgmt/state"
+)
+
+// campaign leads whenever the store lets this node.
+func (a *Agent) campaign() {
+	for a.life.Err() == nil {
+		contents, err := a.store.Lead(a.life)
+		if err == nil {
+			err = a.lead(contents)
+		}
+		pause := retryPause
+		var next heir
+		if errors.As(err, &next) {
+			ctx, cancel := context.WithTimeout(a.life, storeTimeout)
+			err = a.store.Yield(ctx, next.node)
+			cancel()
+			if err == nil {
+				pause = 2 * leaseTerm // the heir goes first
+			}
+		}
+		a.log.Debug("not leading", "cause", err)
+		sleep(a.life, pause)
+	}
+}
+
+// lead takes over from the leader in contents, and manages the cluster for as long as it can.
+func (a *Agent) lead(contents state.Contents) error {
+	m, err := newManager(a, contents)
+	if err != nil {
+		err = fmt.Errorf("load the manager's state: %w", err)
+		a.end(err)
+		return err
+	}
+	defer m.stop(errNotLeader)
+
+	// The old leader's lease is waited out (R10), unless it gave that up or was this
+	// node. Until then nothing is stored, so the store goes on naming it.
+	if old := m.predecessor; old != 0 && old != a.id.Node && !sleep(a.life, m.oldLeasesEnd-a.clock()) {
+		return a.life.Err()
+	}
+	if err := m.claim(contents); err != nil {
+		return err
+	}
+	a.log.Info("leading the cluster", "tables", m.view.Load().Tables.Version)
+	a.manager.Store(m)
+	a.router.set(a.id.Node)
+	err = m.run()
+	a.manager.Store(nil)
+	a.log.Info("no longer leading the cluster", "cause", err)
+	return err
+}
+
+// loadRecord returns the stored record, or the first one if this node is founding the cluster.
+func (a *Agent) loadRecord(contents state.Contents) (*record, error) {
+	data, stored := contents.Values[recordKey]
+	if stored {
+		r := new(record)
+		return r, decode(data, r)
+	}
+	if p := a.dir.papers.Load(); p.SeedCopies > 0 {
+		return seed(a.cfg, p), nil
+	}
+	return nil, fmt.Errorf("%w: it is empty", ErrStoreBehind)
+}
+
+// claim makes this node the stored leader.
+func (m *manager) claim(contents state.Contents) error {
+	a, v := m.agent, m.view.Load()
+	var writes []state.Write
+	if _, stored := contents.Values[recordKey]; !stored {
+		writes = []state.Write{{Key: recordKey, Value: encode(v.record)}}
+	}
+	if err := m.swap(a.id.Node, writes); err != nil {
+		return err
+	}
+	if err := m.checkWitness(a.sign(new(request), a.id.Node)); err != nil {
+		return err
+	}
+	if a.dir.papers.Load().SeedCopies > 0 {
+		if err := a.dir.update(func(p *papers) { p.SeedCopies = 0 }); err != nil {
+			a.end(err)
+			return err
+		}
+	}
+	a.learn(v.peers())
+	return nil
+}

@@ -1,0 +1,207 @@
+package mgmt
+
+import (
+	"slices"
+	"time"
+
+	"github.com/shoaldb/shoal/mgmt/alloc"
+	"github.com/shoaldb/shoal/mgmt/state"
+	"github.com/shoaldb/shoal/partition/layout"
+)
+
+// planner is the one goroutine that changes the tables.
+type planner struct {
+	*manager
+	// looked is when the planner last looked at the followers. It ends no incarnation before judgeFrom.
+	looked, judgeFrom time.Duration
+
+	syncs []syncProgress
+	// currentSince is a version since which Current has not changed, and endedBy one that lists each ended incarnation.
+	currentSince layout.Version
+	endedBy      map[layout.Incarnation]layout.Version
+
+	// roster and sites are the nodes as each allocator last saw them.
+	roster, sites []alloc.Node
+}
+
+// draft is the next revision of the record. It shares the role tables with the last until it replaces them.
+type draft struct {
+	record
+	changed bool
+	// registered is the node, if any, whose new incarnation the revision admits.
+	registered layout.Node
+	news       []news
+}
+
+// news is a line for the log, once the draft is stored.
+type news struct {
+	message string
+	attrs   []any
+}
+
+func newDraft(old *record) *draft {
+	d := &draft{record: *old}
+	d.Tables.Version++
+	d.Tables.Members, d.Tables.Ended = slices.Clone(d.Tables.Members), slices.Clone(d.Tables.Ended)
+	d.Guarded, d.Enrolments = d.Guarded.Clone(), slices.Clone(d.Enrolments)
+	return d
+}
+
+// announce marks the draft as changed, in a way that operators should hear of.
+func (d *draft) announce(message string, attrs ...any) {
+	d.changed = true
+	d.news = append(d.news, news{message, attrs})
+}
+
+func newPlanner(m *manager) *planner {
+	tables, now := &m.view.Load().Tables, m.clock()
+	pl := &planner{manager: m, looked: now, currentSince: tables.Version, endedBy: make(map[layout.Incarnation]layout.Version)}
+	pl.syncs = slices.Repeat([]syncProgress{newSync(tables.Version, now, syncPatience)}, tables.Partitions())
+	for _, i := range tables.Ended {
+		pl.endedBy[i] = tables.Version
+	}
+	pl.startWatch(tables, now)
+	return pl
+}
+
+func (pl *planner) run() {
+	ticker := time.NewTicker(planEvery)
+	defer ticker.Stop()
+	for {
+		var p *petition
+		select {
+		case p = <-pl.petitions:
+		case <-pl.planNow:
+		case <-ticker.C:
+		case <-pl.term.Done():
+			return
+		}
+		if pl.revise(p) != nil {
+			return
+		}
+		if p != nil {
+			close(p.stored)
+		}
+	}
+}
+
+// revise stores, in one swap, all that there is to change.
+func (pl *planner) revise(p *petition) error {
+	d := newDraft(pl.view.Load().record)
+
+	pl.mu.Lock()
+	now := pl.clock()
+	pl.endFailed(d, now)
+	pl.noteDraining(d)
+	pl.shunStalled(d, now)
+	if p != nil {
+		p.amend(d)
+	}
+	renew := pl.advanceSyncs(d, now)
+	pl.retireEnded(d)
+	roster, sites := pl.survey(d, now)
+	pl.mu.Unlock()
+
+	pl.allocate(d, roster, sites, renew, now)
+	if d.changed {
+		if err := pl.swap(pl.agent.id.Node, []state.Write{{Key: recordKey, Value: encode(&d.record)}}); err != nil {
+			return err
+		}
+		pl.publish(d)
+	}
+	pl.noteHandovers()
+	return nil
+}
+
+// allocate runs each allocator whose input has changed.
+func (pl *planner) allocate(d *draft, roster, sites []alloc.Node, renew layout.Set, now time.Duration) {
+	t := &d.Tables
+	if !sameNodes(sites, pl.sites) {
+		target := alloc.Target(alloc.Cluster{Tables: t, Nodes: sites})
+		if !slices.EqualFunc(target, t.Target, slices.Equal) {
+			t.Target = target
+			d.announce("copies have new targets")
+		}
+	}
+	anyFollows := slices.ContainsFunc(roster, func(n alloc.Node) bool { return follows(n.Holding) })
+	if d.changed || anyFollows || !sameNodes(roster, pl.roster) || !renew.Empty() || anySyncing(t) {
+		next := alloc.Next(alloc.Cluster{Tables: t, Nodes: roster, Guarded: d.Guarded}, renew)
+		pl.startSyncs(d, next, now)
+	}
+	pl.roster, pl.sites = roster, sites
+}
+
+func sameNodes(a, b []alloc.Node) bool {
+	return slices.EqualFunc(a, b, func(a, b alloc.Node) bool {
+		return a.ID == b.ID && a.Health == b.Health && a.Zone == b.Zone && a.Capacity == b.Capacity
+	})
+}
+
+// publish lets a stored draft be known: to timestamps first, and then to the nodes.
+func (pl *planner) publish(d *draft) {
+	pl.mu.Lock()
+	pl.setView(&d.record)
+	for _, n := range pl.meetMembers() {
+		pl.startPoking(n)
+	}
+	for _, member := range d.Tables.Members {
+		f := pl.followers[member.Node]
+		if member.Node == d.registered {
+			f.incarnation, f.heard = member.Incarnation, pl.clock()
+		} else if member.Up() {
+			f.poke.ring()
+		}
+	}
+	pl.mu.Unlock()
+
+	pl.agent.learn(pl.view.Load().peers())
+	for _, n := range d.news {
+		pl.log.Info(n.message, append(n.attrs, "tables", d.Tables.Version)...)
+	}
+}
+
+func (pl *planner) noteDraining(d *draft) {
+	for i := range d.Tables.Members {
+		if member := &d.Tables.Members[i]; !member.Draining && pl.followers[member.Node].last.Draining {
+			member.Draining = true
+			d.announce("node is draining", "node", member.Node)
+		}
+	}
+}
+
+// noteHandovers finds the draining nodes that no sync is about to relieve of anything more.
+func (pl *planner) noteHandovers() {
+	t := &pl.view.Load().Tables
+	for _, member := range t.Members {
+		if member.Draining {
+			done := !awaitsSync(t, member.Node)
+			pl.mu.Lock()
+			pl.followers[member.Node].handedOver = done
+			pl.mu.Unlock()
+		}
+	}
+}
+
+// retireEnded drops the ended incarnations whose outcomes are all held (R6). Every owner must
+// have said so under tables that show both the end and the owners as they now are.
+func (pl *planner) retireEnded(d *draft) {
+	t := &d.Tables
+	if len(t.Ended) == 0 {
+		return
+	}
+	settled := t.Version
+	for _, roles := range t.Current {
+		settled = min(settled, pl.followers[roles.Owner].last.Report.Settled)
+	}
+	t.Ended = slices.DeleteFunc(t.Ended, func(i layout.Incarnation) bool {
+		if pl.endedBy[i] == 0 {
+			pl.endedBy[i] = t.Version
+		}
+		if settled < max(pl.endedBy[i], pl.currentSince) {
+			return false
+		}
+		delete(pl.endedBy, i)
+		d.changed = true
+		return true
+	})
+}
