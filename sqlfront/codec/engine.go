@@ -191,7 +191,7 @@ func FromEngine(ctx context.Context, engine any) (Value, error) {
 	case time.Time:
 		return fromEngineTime(v)
 	case types.Timespan:
-		return Time(int64(v), fractionScale(int(v%microsPerSecond))), nil
+		return Time(int64(v), FractionScale(int(v%microsPerSecond))), nil
 	case types.GeometryValue:
 		return Bytes(v.Serialize()), nil
 	case sql.JSONWrapper:
@@ -209,13 +209,6 @@ func checkFinite(f float64) error {
 	return nil
 }
 
-func fractionScale(micros int) int {
-	if micros == 0 {
-		return 0
-	}
-	return 6
-}
-
 func fromEngineTime(t time.Time) (Value, error) {
 	if t.Equal(types.ZeroTime) {
 		return Datetime(Civil{}, 0), nil
@@ -224,7 +217,7 @@ func fromEngineTime(t time.Time) (Value, error) {
 	if c.Year < 0 || !c.Valid() {
 		return Null, mysql.NewSQLError(1441, "22008", "Datetime function: datetime field overflow")
 	}
-	return Datetime(c, fractionScale(c.Micro)), nil
+	return Datetime(c, FractionScale(c.Micro)), nil
 }
 
 // ToEngine converts a value of type t to what the engine holds for that type, with

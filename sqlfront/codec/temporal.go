@@ -3,6 +3,8 @@ package codec
 import (
 	"strings"
 	"time"
+
+	"github.com/shoaldb/shoal/sqlfront/wire"
 )
 
 // MaxTime is the greatest TIME, 838:59:59, in microseconds.
@@ -100,37 +102,20 @@ func (c Civil) carry() Civil {
 	return CivilOf(c.In(time.UTC))
 }
 
-func appendTwo(dst []byte, n int) []byte { return append(dst, byte('0'+n/10), byte('0'+n%10)) }
-
-func (v Value) appendDate(dst []byte) []byte {
-	c := v.Civil()
-	dst = appendTwo(appendTwo(dst, c.Year/100), c.Year%100)
-	dst = appendTwo(append(appendTwo(append(dst, '-'), c.Month), '-'), c.Day)
-	if v.kind == KindDate {
-		return dst
+// Wire returns c as the protocol sends it.
+func (c Civil) Wire() wire.DateTime {
+	return wire.DateTime{
+		Year: uint16(c.Year), Month: uint8(c.Month), Day: uint8(c.Day),
+		Hour: uint8(c.Hour), Minute: uint8(c.Minute), Second: uint8(c.Second), Microsecond: uint32(c.Micro),
 	}
-	return c.appendClock(append(dst, ' '), v.Scale())
 }
 
-func (v Value) appendTime(dst []byte) []byte {
-	if v.Int() < 0 {
-		dst = append(dst, '-')
+// FractionScale returns the scale of a time that has no declared type.
+func FractionScale(micros int) int {
+	if micros == 0 {
+		return 0
 	}
-	micros := int(magnitude(v.Int()))
-	seconds := micros / microsPerSecond
-	return Civil{Hour: seconds / 3600, Minute: seconds / 60 % 60, Second: seconds % 60, Micro: micros % microsPerSecond}.appendClock(dst, v.Scale())
-}
-
-func (c Civil) appendClock(dst []byte, scale int) []byte {
-	if c.Hour > 99 {
-		dst = append(dst, byte('0'+c.Hour/100))
-	}
-	dst = appendTwo(append(appendTwo(append(appendTwo(dst, c.Hour%100), ':'), c.Minute), ':'), c.Second)
-	if scale == 0 {
-		return dst
-	}
-	dst = appendTwo(appendTwo(appendTwo(append(dst, '.'), c.Micro/10000), c.Micro/100%100), c.Micro%100)
-	return dst[:len(dst)-6+scale]
+	return 6
 }
 
 // fields reads the numbers of a date or a time from the front of a string.

@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"encoding/json"
@@ -9,7 +8,10 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 	"unsafe"
+
+	"github.com/shoaldb/shoal/sqlfront/wire"
 )
 
 // Kind says how a Value is held.
@@ -91,6 +93,9 @@ func (v Value) IsNull() bool { return v.kind == KindNull }
 
 // IsNumber reports whether v is an integer, a float or a decimal.
 func (v Value) IsNumber() bool { return v.kind >= KindInt && v.kind <= KindDecimal }
+
+// IsSingle reports whether a float is a FLOAT, not a DOUBLE.
+func (v Value) IsSingle() bool { return v.scale == singlePrecision }
 
 // Int returns a signed integer, or the microseconds of a TIME.
 func (v Value) Int() int64 { return int64(v.n) }
@@ -188,35 +193,24 @@ func (v Value) AppendText(dst []byte) []byte {
 	case KindUint:
 		return strconv.AppendUint(dst, v.n, 10)
 	case KindFloat:
-		return v.appendFloat(dst)
+		if v.IsSingle() {
+			return wire.AppendFloat(dst, float32(v.Float()), wire.AnyDecimals)
+		}
+		return wire.AppendDouble(dst, v.Float(), wire.AnyDecimals)
 	case KindDecimal:
 		return v.appendDecimal(dst)
-	case KindDate, KindDatetime:
-		return v.appendDate(dst)
+	case KindDate:
+		return v.Civil().Wire().AppendDate(dst)
+	case KindDatetime:
+		return v.Civil().Wire().Append(dst, v.scale)
 	case KindTime:
-		return v.appendTime(dst)
+		return wire.AppendTime(dst, time.Duration(v.Int())*time.Microsecond, v.scale)
 	default:
 		return append(dst, v.s...)
 	}
 }
 
 func (v Value) String() string { return string(v.AppendText(nil)) }
-
-func (v Value) appendFloat(dst []byte) []byte {
-	f := v.Float()
-	if v.scale == singlePrecision {
-		var digits [16]byte
-		f, _ = strconv.ParseFloat(view(strconv.AppendFloat(digits[:0], f, 'e', 5, 64)), 64)
-	}
-	if size := math.Abs(f); size == 0 || size >= 1e-15 && size < 1e15 {
-		return strconv.AppendFloat(dst, f, 'f', -1, 64)
-	}
-	dst = strconv.AppendFloat(dst, f, 'e', -1, 64)
-	if sign := bytes.LastIndexByte(dst, 'e') + 1; dst[sign] == '+' {
-		dst = append(dst[:sign], dst[sign+1:]...)
-	}
-	return dst
-}
 
 // ErrCorrupt says that bytes are not what this package wrote.
 var ErrCorrupt = errors.New("malformed row or value")

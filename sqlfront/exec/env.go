@@ -175,11 +175,3 @@ func (e *Env) keep(v codec.Value) codec.Value {
 	}
 	return v
 }
-
-func (e *Env) keepRow(row []codec.Value) []codec.Value {
-	kept := e.newRow(len(row))
-	for i, v := range row {
-		kept[i] = e.keep(v)
-	}
-	return kept
-}

@@ -55,7 +55,7 @@ const (
 // keyValue converts v for a search in a column of type t.
 func (e *Env) keyValue(t *codec.Type, v codec.Value) (codec.Value, fit) {
 	const exactFloats, exactDigits = 1 << 53, 15
-	kind, isText := t.Kind(), v.Kind() == codec.KindString || v.Kind() == codec.KindBytes
+	kind := t.Kind()
 	switch {
 	case v.IsNull():
 		return v, exact
@@ -77,7 +77,7 @@ func (e *Env) keyValue(t *codec.Type, v codec.Value) (codec.Value, fit) {
 			return e.timestampKey(v)
 		}
 		return v, exact
-	case kind == v.Kind(), t.IsString() && isText:
+	case kind == v.Kind(), t.IsString() && isText(v):
 		return v, exact
 	}
 	return v, unordered
@@ -108,7 +108,11 @@ func (c *Cursor) addRange(r Range) {
 	parts := ix.Parts()
 	c.key, c.equal = append(c.key[:0], ix.prefix...), c.equal[:0]
 	for i, v := range r.Equal[:min(len(r.Equal), len(parts))] {
-		v, fit := e.keyValue(&ix.Table.Desc.Columns[parts[i].Position].Type, v)
+		t := &ix.Table.Desc.Columns[parts[i].Position].Type
+		if t.ID == codec.TypeEnum && isText(v) {
+			v = codec.Uint(uint64(memberOf(t, v.Str()) + 1))
+		}
+		v, fit := e.keyValue(t, v)
 		if fit == justBelow {
 			return
 		}
@@ -118,7 +122,7 @@ func (c *Cursor) addRange(r Range) {
 		c.key, c.equal = parts[i].Append(c.key, v), append(c.equal, v)
 	}
 	known := len(c.equal)
-	s := span{point: ix.Desc.Unique && known == len(parts) && !slices.ContainsFunc(c.equal, codec.Value.IsNull)}
+	s := span{point: ix.Desc.Unique && known == len(parts) && !hasNull(c.equal)}
 	if known == len(r.Equal) && known < len(parts) {
 		s.Start, s.End = c.bounds(parts[known], r.Low, r.High)
 	} else {

@@ -38,7 +38,9 @@ type Index struct {
 	parts  []Part
 	own    int // how many parts were declared
 	route  []routePart
-	entry  *codec.RowCodec
+	// local says that an entry is in its row's partition.
+	local bool
+	entry *codec.RowCodec
 }
 
 // Part is one column of an index's key.
@@ -140,7 +142,7 @@ func (ix *Index) chooseRoute() error {
 			hashed = append(hashed, ix.find(p))
 		}
 	}
-	if ix.Desc.Unique && slices.Max(hashed) >= ix.own {
+	if ix.local = !ix.Desc.Unique || slices.Max(hashed) < ix.own; !ix.local {
 		hashed = hashed[:0]
 		for i := range ix.own {
 			hashed = append(hashed, i)
