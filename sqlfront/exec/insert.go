@@ -169,7 +169,7 @@ func (in *Insert) upsert(e *Env, existing []codec.Value, rowNumber int) (duplica
 }
 
 func (in *Insert) home(e *Env) (layout.Partition, bool) {
-	if len(in.Rows) > 1 || e.repeats(in.Repeat) > 1 || in.compute(e, in.Rows[0], 1, 1) != nil {
+	if len(in.Rows) > 1 || e.repeats(in.Repeat) > 1 || !in.staysHome(in.Upsert) || in.compute(e, in.Rows[0], 1, 1) != nil {
 		return 0, false
 	}
 	primary, row := in.Table.primary(), in.row(e)

@@ -99,6 +99,18 @@ func (t *Target) change(e *Env, c *Change, old []codec.Value, rowNumber int) (bo
 	return true, e.Update(t.Table, old, row)
 }
 
+// staysHome reports whether a row's entries are all in its partition, also after a change.
+func (t *Target) staysHome(c *Change) bool {
+	if slices.ContainsFunc(t.Table.Indexes, func(ix *Index) bool { return !ix.local }) {
+		return false
+	}
+	moves := func(a Assignment) bool {
+		primary := t.Table.primary()
+		return slices.ContainsFunc(primary.route, func(p routePart) bool { return primary.parts[p.part].Position == a.Position })
+	}
+	return c == nil || !slices.ContainsFunc(c.Set, moves) && !slices.ContainsFunc(c.OnUpdate, moves)
+}
+
 // WholeRow returns the outputs that the query of an Update or a Delete must have.
 func WholeRow(t *Table) []*Expr {
 	outputs := make([]*Expr, len(t.Desc.Columns))
@@ -115,7 +127,12 @@ type Update struct {
 	Query Query
 }
 
-func (u *Update) home(e *Env) (layout.Partition, bool) { return u.Query.Sources[0].home(e) }
+func (u *Update) home(e *Env) (layout.Partition, bool) {
+	if !u.staysHome(&u.Change) {
+		return 0, false
+	}
+	return u.Query.Sources[0].home(e)
+}
 
 // Most updates match at most one row, so their reports are made once.
 var plainUpdateInfo = [...]string{updateInfo(0, 0, 0), updateInfo(1, 0, 0), updateInfo(1, 1, 0)}
@@ -154,7 +171,12 @@ type Delete struct {
 	Query Query
 }
 
-func (d *Delete) home(e *Env) (layout.Partition, bool) { return d.Query.Sources[0].home(e) }
+func (d *Delete) home(e *Env) (layout.Partition, bool) {
+	if !d.staysHome(nil) {
+		return 0, false
+	}
+	return d.Query.Sources[0].home(e)
+}
 
 func (d *Delete) run(e *Env) error {
 	e.Ignore = d.Ignore

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"context"
 	"time"
 
 	"github.com/dolthub/vitess/go/mysql"
@@ -115,15 +116,16 @@ func (e *Env) Run(p *Program, args Args, autocommit bool, out *wire.Results) (Re
 	return e.result, err
 }
 
-// Home returns the partition of the rows that a program would write, if there is just
-// one and the arguments tell which. It reads nothing, and drops what would be warnings.
+// Home returns the partition in which a program would lock and write, if there is just one and
+// the arguments tell which. It comes before Begin, needs no transaction and raises no warnings.
 func (e *Env) Home(p *Program, args Args) (layout.Partition, bool) {
-	warn, note, warnings := e.Warn, e.Note, e.warnings
+	warn, note := e.Warn, e.Note
 	e.Warn, e.Note = nil, nil
+	e.Begin(context.Background())
 	e.load(p, args)
 	partition, ok := p.statement.home(e)
 	e.unload()
-	e.Warn, e.Note, e.warnings = warn, note, warnings
+	e.Warn, e.Note = warn, note
 	return partition, ok && e.err == nil
 }
 

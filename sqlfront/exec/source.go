@@ -106,7 +106,7 @@ func (s *Source) home(e *Env) (layout.Partition, bool) {
 			return 0, false
 		}
 	}
-	if len(c.spans) == 0 || !s.index.local {
+	if len(c.spans) == 0 {
 		return 0, false
 	}
 	return c.spans[0].Partition, true

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"bytes"
+	"errors"
 
 	"github.com/dolthub/vitess/go/mysql"
 
@@ -231,7 +232,7 @@ func (e *Env) Conflict(t *Table, row, self []codec.Value) (existing []codec.Valu
 			continue
 		}
 		key := ix.key(&e.key, row)
-		entry, err := e.lock(key, exclusive)
+		entry, err := e.claim(key)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -253,6 +254,22 @@ func (e *Env) Conflict(t *Table, row, self []codec.Value) (existing []codec.Valu
 		return existing, e.duplicateError(ix, row), nil
 	}
 	return nil, nil, nil
+}
+
+// claim locks a key exclusively even if it is missing, by a trial insert. A locking read
+// would take a gap lock, which two transactions can both hold before either inserts.
+func (e *Env) claim(key txn.Key) (txn.Row, error) {
+	if err := e.Txn.Flush(e.ctx); err != nil {
+		return txn.Row{}, e.explain(err)
+	}
+	before := e.Txn.Savepoint()
+	e.Txn.Insert(key, nil)
+	err := e.Txn.Flush(e.ctx)
+	e.Txn.RollbackTo(before)
+	if _, exists := errors.AsType[*txn.DuplicateError](err); !exists {
+		return txn.Row{}, err
+	}
+	return e.lock(key, exclusive)
 }
 
 // lockRowOf returns the row of an entry that the transaction has locked.
@@ -303,7 +320,7 @@ func (e *Env) Backfill(ix *Index, from []byte, limit int) (next []byte, err erro
 func (e *Env) backfillRow(ix *Index, row []codec.Value) error {
 	key := ix.key(&e.key, row)
 	if ix.excludes(row) {
-		entry, err := e.lock(key, exclusive)
+		entry, err := e.claim(key)
 		if err != nil {
 			return err
 		}

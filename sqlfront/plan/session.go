@@ -69,7 +69,13 @@ type Session struct {
 	args     exec.Args
 	// kinds has two bytes for each hole: its kind and its scale.
 	kinds []byte
+
+	request request
+	program []byte
 }
+
+// keptValues and keptBytes bound the buffers that a session reuses.
+const keptValues, keptBytes = 4096, 64 << 10
 
 // NewSession returns a connection's handle on the cache.
 func (c *Cache) NewSession(binder Binder) *Session { return &Session{cache: c, binder: binder} }
@@ -97,14 +103,13 @@ func (s *Session) enter(scope Scope) bool {
 // Text returns the plan for a statement, or nil if the engine must run it.
 // The text must not change until the plan has run.
 func (s *Session) Text(scope Scope, query []byte) *Plan {
-	const keptValues, keptBytes = 4096, 64 << 10
 	if sc := &s.scanner; cap(sc.values) > keptValues || max(cap(sc.text), cap(sc.unescaped)) > keptBytes {
 		*sc = scanner{}
 	}
 	if !s.enter(scope) || !s.scanner.scan(query, false) || !s.bind(&s.scanner.template) {
 		return nil
 	}
-	p, _ := s.find()
+	p, _ := s.find(true)
 	return p
 }
 
@@ -144,7 +149,7 @@ func (s *Session) Prepared(scope Scope, stmt *Statement, params []codec.Value) *
 	if stmt.found && stmt.scope == scope && bytes.Equal(stmt.kinds, s.kinds) {
 		return s.hit(stmt.plan)
 	}
-	stmt.plan, stmt.found = s.find()
+	stmt.plan, stmt.found = s.find(true)
 	stmt.scope, stmt.kinds = scope, append(stmt.kinds[:0], s.kinds...)
 	return stmt.plan
 }
@@ -216,21 +221,23 @@ func (s *Session) hit(p *Plan) *Plan {
 
 // find looks up the bound template, and compiles it if need be. It also reports
 // whether the answer holds for good: a statement that fails to bind may bind later.
-func (s *Session) find() (p *Plan, lasting bool) {
+func (s *Session) find(counts bool) (p *Plan, lasting bool) {
 	t := s.template
 	if len(t.text) > maxKeyBytes {
 		return nil, true
 	}
 	s.key = append(binary.AppendUvarint(s.key[:s.scopeBytes], uint64(len(t.text))), t.text...)
 	s.key = append(s.key, s.kinds...)
-	if p, found := s.cache.find(s.key); found {
+	if p, found := s.cache.find(s.key); found && counts {
 		return s.hit(p), true
+	} else if found {
+		return p, true
 	}
 	p, err := compile(s.binder, s.scope, t, s.kinds)
 	if err != nil && !isRefusal(err) {
 		return nil, false
 	}
-	if s.cache.add(s.key, p); p != nil {
+	if s.cache.add(s.key, p); p != nil && counts {
 		s.cache.misses.Add(1)
 	}
 	return p, true
