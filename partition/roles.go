@@ -12,7 +12,8 @@ import (
 // this node does not have that. It is called once p has stopped serving, with no lock held.
 type Handover func(p layout.Partition, epoch layout.Epoch) []byte
 
-// Accession says that this node has begun to own a partition under a new epoch.
+// Accession says that this node has come to own a partition under a new epoch.
+// It does not serve it if the next epoch has begun already.
 type Accession struct {
 	Partition layout.Partition
 	// Previous is the epoch that was stored before Epoch.
@@ -58,7 +59,12 @@ func (s *Server) Apply(tables *layout.Tables) []Accession {
 			r.following = false
 		}
 		if a := r.levelled; a != nil && a.Epoch == current.Epoch {
-			accessions = append(accessions, s.accede(r, current))
+			if r.levelled = nil; r.fence == a.Epoch {
+				a.Unsettled = s.resume(r, current)
+			}
+			accessions = append(accessions, *a)
+		} else if a != nil && a.Epoch < current.Epoch {
+			r.levelled = nil
 		}
 		if tables.Syncing(r.id) && next.Owner == s.cfg.Node && next.Epoch > r.syncing {
 			r.syncing = next.Epoch
@@ -85,26 +91,26 @@ func (s *Server) announce() {
 // raiseFence makes the copy take no more records from epochs below e.
 func (r *replica) raiseFence(e layout.Epoch) {
 	if e > r.fence {
-		r.fence, r.early, r.upstream, r.levelled = e, nil, 0, nil
+		r.fence, r.early, r.upstream = e, nil, 0
 		r.resign()
 	}
 }
 
-// accede resumes a partition, now that the manager has stored the set that this node levelled.
-func (s *Server) accede(r *replica, roles layout.Roles) Accession {
-	accession := *r.levelled
-	r.levelled = nil
+func (r *replica) levelledFor(e layout.Epoch) bool { return r.levelled != nil && r.levelled.Epoch == e }
+
+// resume starts serving a partition, now that the manager has stored the set that this node levelled.
+func (s *Server) resume(r *replica, roles layout.Roles) (unsettled []Unsettled) {
 	r.beginTerm(roles)
 	var out frame
 	for _, e := range r.queue {
 		if e.pending() {
-			accession.Unsettled = append(accession.Unsettled, r.unsettled(e))
+			unsettled = append(unsettled, r.unsettled(e))
 		} else if e.concluded == 0 {
 			out.add(r, record{kind: kindOutcome, commit: e.commit, outcome: e.outcome})
 		}
 	}
 	s.publish(&out)
-	return accession
+	return unsettled
 }
 
 func (r *replica) unsettled(e *entry) Unsettled {
@@ -173,7 +179,7 @@ func (s *Server) Report() layout.Report {
 		if last := r.last(); !r.Torn && last.Sequence > 0 {
 			report.Holding = append(report.Holding, layout.Holding{Partition: r.id, Last: last, Following: r.following})
 		}
-		if r.levelled != nil {
+		if r.levelledFor(r.fence) {
 			report.Levelled = append(report.Levelled, layout.Levelled{Partition: r.id, Epoch: r.levelled.Epoch})
 		}
 	}

@@ -154,7 +154,7 @@ func (s *Server) Serve(ctx context.Context, from layout.Node, request []byte) ([
 
 	switch tag, body := SplitTag(request); tag {
 	case tagFence:
-		return Answer(body, func(asks *fenceRequest) (fenceReply, error) { return s.fenceAll(*asks), nil })
+		return Answer(body, func(asks *fenceRequest) (fenceReply, error) { return s.serveFence(ctx, *asks) })
 	case tagLevel:
 		return Answer(body, func(goals *marks) (marks, error) { return s.level(ctx, from, *goals) })
 	case tagFetch:

@@ -73,7 +73,7 @@ func (y *shortSync) dropFinished() bool {
 	defer y.s.mu.Unlock()
 	y.asks = slices.DeleteFunc(y.asks, func(ask fenceAsk) bool {
 		r := &y.s.replicas[ask.Partition]
-		return r.fence != ask.Next || r.levelled != nil || r.term != nil
+		return r.fence != ask.Next || r.levelledFor(ask.Next) || r.term != nil
 	})
 	return len(y.asks) > 0 && y.s.ctx.Err() == nil
 }
@@ -226,6 +226,23 @@ func (y *shortSync) level(ctx context.Context, goals marks) (layout.Set, error) 
 		return err
 	})
 	return levelled, err
+}
+
+// serveFence first lets the node learn of the stored epochs, which it may have come to own.
+func (s *Server) serveFence(ctx context.Context, asks fenceRequest) (fenceReply, error) {
+	for {
+		s.mu.Lock()
+		tables, changed := s.tables, s.changed
+		s.mu.Unlock()
+		if !slices.ContainsFunc(asks, func(ask fenceAsk) bool { return tables.Current[ask.Partition].Epoch < ask.Stored }) {
+			return s.fenceAll(asks), nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
 }
 
 // fenceAll is a copy's side of the fence.

@@ -195,6 +195,9 @@ func (c *Cluster) CrashUnder(leave func(), nodes ...layout.Node) {
 // Mute cuts a node off from the manager, or lets it back.
 func (c *Cluster) Mute(n layout.Node, muted bool) { c.running(n).link.muted.Store(muted) }
 
+// Stall holds back a node's timestamps, or lets them go. A commit waits for one once its records are held.
+func (c *Cluster) Stall(n layout.Node, stalled bool) { c.running(n).link.stalled.Store(stalled) }
+
 // Tables returns what the manager has stored.
 func (c *Cluster) Tables() *layout.Tables {
 	c.manager.mu.Lock()

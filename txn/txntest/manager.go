@@ -27,9 +27,9 @@ type link struct {
 	manager *manager
 	node    layout.Node
 	nudges  chan struct{}
-	// muted links get no heartbeats or timestamps, and have no lease.
-	muted  atomic.Bool
-	leased atomic.Uint64
+	// muted links get no heartbeats or timestamps, and have no lease. Stalled ones only get no timestamps.
+	muted, stalled atomic.Bool
+	leased         atomic.Uint64
 	// The manager's mutex guards these.
 	self    layout.Incarnation
 	applied layout.Version
@@ -47,7 +47,7 @@ func (l *link) Leased(self layout.Incarnation) bool {
 }
 
 func (l *link) Timestamp(ctx context.Context, front layout.Incarnation) (layout.Stamp, error) {
-	for l.muted.Load() {
+	for l.muted.Load() || l.stalled.Load() {
 		select {
 		case <-ctx.Done():
 			return layout.Stamp{}, ctx.Err()
