@@ -22,15 +22,16 @@ const (
 	reportWindow = 300 * time.Millisecond
 	startWindow  = 3 * time.Second
 
-	// leaderStall is a gap in the leader's own watch, which is not held against the nodes.
+	// leaderStall is a gap in the leader's own watch. It is not held against the
+	// nodes, and nor is time in which the leader has no lease and cannot answer them.
 	leaderStall = 400 * time.Millisecond
 )
 
 // startWatch announces the new leader to all members, and starts their clocks.
 func (pl *planner) startWatch(t *layout.Tables, now time.Duration) {
-	pl.judgeFrom = now + reportWindow
+	pl.reportBy = now + reportWindow
 	if pl.agent.applied() == 0 {
-		pl.judgeFrom = now + startWindow
+		pl.reportBy = now + startWindow
 	}
 	pl.mu.Lock()
 	defer pl.mu.Unlock()
@@ -77,12 +78,13 @@ func (m *manager) startPoking(n layout.Node) {
 func (pl *planner) endFailed(d *draft, now time.Duration) {
 	gap := now - pl.looked
 	pl.looked = now
+	blind := gap > leaderStall || pl.leaseLeft(now) <= 0
 	for _, member := range d.Tables.Members {
 		if !member.Up() {
 			continue
 		}
 		f := pl.followers[member.Node]
-		if gap > leaderStall {
+		if blind {
 			f.heard = min(now, f.heard+gap)
 		}
 		silence := now - f.heard
@@ -90,7 +92,7 @@ func (pl *planner) endFailed(d *draft, now time.Duration) {
 			f.poke.ring()
 		}
 		switch {
-		case now < max(f.leaseEnd, pl.judgeFrom) || silence <= probeAfter:
+		case now < f.leaseEnd || silence <= probeAfter || f.last.Number == 0 && now < pl.reportBy:
 		case now < f.refusalEnd:
 			pl.endIncarnation(d, member.Node, "it cannot be reached")
 		case silence > frozenAfter && now >= f.answerEnd:

@@ -12,8 +12,8 @@ import (
 // planner is the one goroutine that changes the tables.
 type planner struct {
 	*manager
-	// looked is when the planner last looked at the followers. It ends no incarnation before judgeFrom.
-	looked, judgeFrom time.Duration
+	// looked is when the planner last looked at the followers. They have until reportBy for their first report.
+	looked, reportBy time.Duration
 
 	syncs []syncProgress
 	// currentSince is a version since which Current has not changed, and endedBy one that lists each ended incarnation.

@@ -30,8 +30,9 @@ func Target(c Cluster) [][]layout.Node {
 			}
 		}
 	}
-	t.shed(func(r *row, s *site) bool { return !r.hasData(s) })
-	t.shed(func(*row, *site) bool { return true })
+	rows := t.mostAlikeFirst()
+	t.shed(rows, func(r *row, s *site) bool { return !r.hasData(s) })
+	t.shed(rows, func(*row, *site) bool { return true })
 	t.repair()
 
 	target := slices.Clone(c.Tables.Target)
@@ -52,6 +53,8 @@ type row struct {
 	sites []*site
 	// stocked lists the sites that have the partition's data, or some of it.
 	stocked []*site
+	// likeness counts how often its sites are paired in all rows.
+	likeness int
 }
 
 func (r *row) hasData(s *site) bool { return slices.Contains(r.stocked, s) }
@@ -73,8 +76,7 @@ type placer struct {
 	copies, zoneLimit int
 	// needy lists the sites that are below their quota.
 	needy []*site
-	// scatter breaks ties, from a fixed seed. If nodes shared all their
-	// partitions with the same few peers, only those could take over from them.
+	// scatter breaks ties, from a fixed seed.
 	scatter *rand.Rand
 }
 
@@ -150,11 +152,33 @@ func (t *placer) neediest(r *row, from *site, among []*site) (best *site) {
 	return best
 }
 
+// mostAlikeFirst orders the rows so that moves part the sites that have most in common. A site can take
+// over only the partitions that it lacks, so the failure of its near twin would move other sites' copies too.
+func (t *placer) mostAlikeFirst() []*row {
+	shared := make(map[[2]*site]int)
+	eachPair := func(visit func(*row, [2]*site)) {
+		for _, r := range t.rows {
+			for _, a := range r.sites {
+				for _, b := range r.sites {
+					if a.ID < b.ID {
+						visit(r, [2]*site{a, b})
+					}
+				}
+			}
+		}
+	}
+	eachPair(func(_ *row, pair [2]*site) { shared[pair]++ })
+	eachPair(func(r *row, pair [2]*site) { r.likeness += shared[pair] })
+	rows := slices.Clone(t.rows)
+	t.scatter.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
+	slices.SortStableFunc(rows, func(a, b *row) int { return b.likeness - a.likeness })
+	return rows
+}
+
 // shed moves the chosen copies off sites that are above their quota, the fullest first.
-func (t *placer) shed(chosen func(*row, *site) bool) {
+func (t *placer) shed(rows []*row, chosen func(*row, *site) bool) {
 	var givers []*site
-	for _, p := range t.scatter.Perm(len(t.rows)) {
-		r := t.rows[p]
+	for _, r := range rows {
 		givers = append(givers[:0], r.sites...)
 		slices.SortStableFunc(givers, func(a, b *site) int { return (b.load - b.quota) - (a.load - a.quota) })
 		for _, s := range givers {
