@@ -91,7 +91,7 @@ func (t *Transport) greet(ctx context.Context, abort func(), address string, ope
 			err = fmt.Errorf("no answer within %v", t.timing.dial)
 		}
 		if err != nil {
-			err = atAddress(address, err)
+			err = fmt.Errorf("%s: %w", address, plain(err))
 		}
 	}()
 	client, err := t.connect(ctx, address)

@@ -2,7 +2,6 @@ package rpc
 
 import (
 	"errors"
-	"fmt"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -87,5 +86,3 @@ func plain(err error) error {
 	}
 	return errors.New(s.Message())
 }
-
-func atAddress(address string, err error) error { return fmt.Errorf("%s: %w", address, plain(err)) }

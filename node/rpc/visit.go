@@ -16,11 +16,11 @@ func (t *Transport) Visit(ctx context.Context, address string, request []byte) (
 
 	client, err := t.connect(ctx, address)
 	if err != nil {
-		return nil, atAddress(address, err)
+		return nil, err
 	}
 	answer, err := client.Visit(ctx, &peerpb.Batch{Hello: t.hello(0), Frames: []*peerpb.Frame{{Payload: request}}})
 	if err != nil {
-		return nil, atAddress(address, err)
+		return nil, plain(err)
 	}
 	return solePayload(answer)
 }
