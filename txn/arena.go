@@ -1,5 +1,7 @@
 package txn
 
+import "slices"
+
 // An arena's chunks start small, since most transactions are, and double.
 const (
 	firstChunkBytes   = 1 << 10
@@ -26,7 +28,7 @@ func (a *arena) keep(b []byte) []byte {
 	if len(b) <= cap(a.chunk)-len(a.chunk) {
 		a.chunk = a.chunk[:len(a.chunk)+len(b)]
 	}
-	return b[:len(b):len(b)]
+	return slices.Clip(b)
 }
 
 func (a *arena) copy(b []byte) []byte { return a.keep(append(a.reserve(len(b)), b...)) }

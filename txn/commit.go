@@ -259,10 +259,12 @@ func (s *Service) inquire(ctx context.Context, commit layout.CommitID, unsure la
 				verdicts = s.askVerdicts(ctx, v, owner, tagInquire, &inquiry{Commit: commit, Partitions: here})
 			}
 			for p, verdict := range withVerdicts(here, verdicts) {
-				if verdict == partition.Refused || verdict == partition.Forgotten {
+				switch verdict {
+				case partition.Refused, partition.Forgotten:
 					return verdict
-				} else if verdict == partition.Held {
+				case partition.Held:
 					unsure.Remove(p)
+				case partition.Unknown, partition.Bounced:
 				}
 			}
 		}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -40,9 +39,9 @@ func (w *world) settled() {
 	w.Await("all is settled", func() bool { return len(w.Tables().Ended) == 0 })
 }
 
-func (w *world) sequence(n layout.Node, p layout.Partition) layout.Sequence {
-	holdings := w.Replicas(n).Report().Holding
-	return holdings[slices.IndexFunc(holdings, func(h layout.Holding) bool { return h.Partition == p })].Last.Sequence
+// sequence returns the number of records that a node has of partition 0.
+func (w *world) sequence(n layout.Node) layout.Sequence {
+	return w.Replicas(n).Report().Holding[0].Last.Sequence
 }
 
 func TestTransactionReachesABackupAsOneRecordAndNeverInPart(t *testing.T) {
@@ -59,7 +58,7 @@ func TestTransactionReachesABackupAsOneRecordAndNeverInPart(t *testing.T) {
 			shipped = append(shipped, message)
 			return deliver.Load()
 		})
-		before := w.sequence(3, 0)
+		before := w.sequence(3)
 
 		// Four statements, through another node than the owner. One of them is rolled back.
 		c := w.begin(2).put("a0=first").put("b0=second")
@@ -67,20 +66,20 @@ func TestTransactionReachesABackupAsOneRecordAndNeverInPart(t *testing.T) {
 		c.put("c0=undone").RollbackTo(sp)
 		c.put("d0=third")
 		time.Sleep(time.Second)
-		equal(w.t, w.sequence(3, 0), before)
-		equal(w.t, w.sequence(1, 0), before)
+		equal(w.t, w.sequence(3), before)
+		equal(w.t, w.sequence(1), before)
 
 		// Node 2 has the record and node 3 has not, so the commit waits. Neither shows any of it.
 		w.Stall(2, true)
 		committing := w.blocked(c.tryCommit)
-		equal(w.t, w.sequence(2, 0), before+1)
-		equal(w.t, w.sequence(3, 0), before)
+		equal(w.t, w.sequence(2), before+1)
+		equal(w.t, w.sequence(3), before)
 		w.expect("", 3)
 
 		// The front gets no timestamp yet, so no outcome follows the record.
 		deliver.Store(true)
 		time.Sleep(time.Second)
-		equal(w.t, w.sequence(3, 0), before+1)
+		equal(w.t, w.sequence(3), before+1)
 		mu.Lock()
 		for _, message := range shipped {
 			for value, want := range map[string]bool{"first": true, "second": true, "undone": false, "third": true} {
@@ -319,19 +318,19 @@ func TestDelegateDiesBeforeItsRecordIsHeld(t *testing.T) {
 	})
 }
 
-// fill writes enough through a node to turn a small log over, and returns the rows that it leaves.
-func (w *world) fill(n layout.Node, round int) string {
+// fill writes enough through node 1 to turn a small log over, and returns the rows that it leaves.
+func (w *world) fill(round int) string {
 	padding := string(bytes.Repeat([]byte{'a' + byte(round)}, 2000))
 	for i := range 600 {
-		w.set(n, fmt.Sprintf("row%03d=%s", i%200, padding))
+		w.set(1, fmt.Sprintf("row%03d=%s", i%200, padding))
 		time.Sleep(10 * time.Millisecond)
 	}
-	c := w.begin(n)
+	c := w.begin(1)
 	for i := round; i < 200; i += 7 {
 		c.Delete(key(fmt.Sprintf("row%03d", i)))
 	}
 	c.commit()
-	c = w.begin(n)
+	c = w.begin(1)
 	defer c.Rollback()
 	return c.all()
 }
@@ -339,7 +338,7 @@ func (w *world) fill(n layout.Node, round int) string {
 func TestCandidateIsFilledWhileWritesGoOn(t *testing.T) {
 	first := func(layout.Partition) []layout.Node { return []layout.Node{1} }
 	play(t, txntest.Options{Nodes: 2, Place: first, MemoryBytes: 2 << 20}, func(w *world) {
-		w.fill(1, 0)
+		w.fill(0)
 		chunks := 0
 		w.Network.Intercept(func(_, _ layout.Node, service string, _ []byte) bool {
 			if chunks++; service == txntest.Bulk && chunks < 10 {
@@ -350,7 +349,7 @@ func TestCandidateIsFilledWhileWritesGoOn(t *testing.T) {
 		for p := range layout.Partition(partitions) {
 			w.Aim(p, 1, 2)
 		}
-		rows := w.fill(1, 1)
+		rows := w.fill(1)
 		w.Promote(2)
 
 		// What the candidate has joined with must outlast a power cut.
@@ -364,9 +363,9 @@ func TestCandidateIsFilledWhileWritesGoOn(t *testing.T) {
 
 func TestCopyThatMissedTooMuchIsMadeAnew(t *testing.T) {
 	play(t, txntest.Options{Nodes: 2, MemoryBytes: 2 << 20}, func(w *world) {
-		w.fill(1, 0)
+		w.fill(0)
 		w.fail(2)
-		rows := w.fill(1, 1)
+		rows := w.fill(1)
 		w.Start(2)
 		w.Promote(2)
 		w.fail(1)
@@ -377,11 +376,11 @@ func TestCopyThatMissedTooMuchIsMadeAnew(t *testing.T) {
 func TestLongSnapshotIsPinnedAndHoldsNoMemory(t *testing.T) {
 	const memory = 2 << 20
 	play(t, txntest.Options{Nodes: 1, MemoryBytes: memory}, func(w *world) {
-		rows := w.fill(1, 0)
+		rows := w.fill(0)
 		long := w.begin(1)
 		value := long.get("row001")
 		for round := range 3 {
-			w.fill(1, 1+round)
+			w.fill(1 + round)
 		}
 		if held := w.Replicas(1).Rows().RecentBytes(); held > memory/2 {
 			w.t.Fatalf("recent versions take %d bytes", held)

@@ -1,6 +1,10 @@
 package txn
 
-import "github.com/shoaldb/shoal/partition/layout"
+import (
+	"slices"
+
+	"github.com/shoaldb/shoal/partition/layout"
+)
 
 // Key addresses a row or an index entry. The same bytes must always come with
 // the same partition. Bytes that start with 0x00 are reserved for the store.
@@ -18,7 +22,7 @@ type Span struct {
 }
 
 // successor returns the first key after key.
-func successor(key []byte) []byte { return append(key[:len(key):len(key)], 0) }
+func successor(key []byte) []byte { return append(slices.Clip(key), 0) }
 
 // past returns what is left of the span after key, in the given direction.
 func (s Span) past(key []byte, reverse bool) Span {

@@ -180,7 +180,7 @@ func (b *bank) audit(c *client, random *rand.Rand) error {
 		return err
 	}
 	sum := 0
-	for _, row := range strings.Fields(first) {
+	for row := range strings.FieldsSeq(first) {
 		balance, _ := strconv.Atoi(row[len("account00="):])
 		sum += balance
 	}

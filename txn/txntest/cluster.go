@@ -192,8 +192,12 @@ func (c *Cluster) CrashUnder(leave func(), nodes ...layout.Node) {
 	}
 }
 
-// Mute cuts a node off from the manager, or lets it back.
-func (c *Cluster) Mute(n layout.Node, muted bool) { c.running(n).link.muted.Store(muted) }
+// Mute cuts a node off from the manager, or lets it back. Either way it has no lease until its next heartbeat.
+func (c *Cluster) Mute(n layout.Node, muted bool) {
+	l := c.running(n).link
+	l.leased.Store(0)
+	l.muted.Store(muted)
+}
 
 // Stall holds back a node's timestamps, or lets them go. A commit waits for one once its records are held.
 func (c *Cluster) Stall(n layout.Node, stalled bool) { c.running(n).link.stalled.Store(stalled) }
