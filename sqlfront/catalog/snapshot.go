@@ -87,6 +87,13 @@ func (s *Snapshot) Procedure(database, procedure string) *Program {
 	return s.objects[nameOf(kindProcedure, database, procedure)].Procedure
 }
 
+// Showing returns a private snapshot in which viewer also sees t, another's temporary table.
+func (s *Snapshot) Showing(t *Table, viewer Owner) *Snapshot {
+	view := s.fork()
+	view.objects[tableName(t.Database, t.Name, viewer)] = object{Table: t}
+	return view
+}
+
 // has reports whether t is the snapshot's descriptor of its table.
 func (s *Snapshot) has(t *Table) bool {
 	own := s.TableByID(t.ID)
