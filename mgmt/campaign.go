@@ -16,8 +16,7 @@ func (a *Agent) campaign() {
 			err = a.lead(contents)
 		}
 		pause := retryPause
-		var next heir
-		if errors.As(err, &next) {
+		if next, ok := errors.AsType[heir](err); ok {
 			ctx, cancel := context.WithTimeout(a.life, storeTimeout)
 			err = a.store.Yield(ctx, next.node)
 			cancel()

@@ -33,7 +33,7 @@ func TestFailover(t *testing.T) {
 				if test.frozen {
 					victim.isolate(true)
 				} else {
-					victim.kill()
+					go victim.kill() // closing takes time, which must count
 				}
 				limit := test.within
 				if c.shared == nil && test.victim == 0 {
@@ -49,6 +49,7 @@ func TestFailover(t *testing.T) {
 						c.t.Fatalf("an ended incarnation asks for a timestamp, and gets %v", err)
 					}
 				} else {
+					c.must(victim.Close())
 					c.start(victim.name)
 				}
 				c.awaitRest()

@@ -134,7 +134,7 @@ func TestWorkedExample(t *testing.T) {
 	w.retarget()
 	w.plan()
 	expect(t, "next after C fails", spell(w.sets()), "AB B A")
-	expect(t, "target after C fails", spell(w.Tables.Target), "AB AB AB")
+	expect(t, "target after C fails", w.Tables.Target, "[[1 2] [1 2] [1 2]]")
 	w.commit()
 	w.settle()
 	expect(t, "next after the long-term sync", spell(w.sets()), "AB BA AB")

@@ -91,10 +91,11 @@ func (s snapshot) Persist(sink raft.SnapshotSink) error {
 
 func (snapshot) Release() {}
 
-// watchedLog tells the machine when swaps arrive.
+// watchedLog tells the machine when swaps arrive, and the transport when the disk hangs.
 type watchedLog struct {
 	raft.LogStore
-	machine *machine
+	machine   *machine
+	transport *transport
 }
 
 func (l watchedLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
@@ -103,5 +104,7 @@ func (l watchedLog) StoreLogs(entries []*raft.Log) error {
 	if slices.ContainsFunc(entries, func(e *raft.Log) bool { return e.Type == raft.LogCommand }) {
 		l.machine.noteSwap()
 	}
+	l.transport.writing.Store(new(time.Now()))
+	defer l.transport.writing.Store(nil)
 	return l.LogStore.StoreLogs(entries)
 }

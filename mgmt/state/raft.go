@@ -102,7 +102,7 @@ func OpenRaft(cfg RaftConfig) (*Raft, error) {
 
 func (r *Raft) start(snapshots raft.SnapshotStore, logger hclog.Logger) error {
 	r.machine.noteSwap()
-	log, err := raft.NewLogCache(cachedEntries, watchedLog{r.disk, r.machine})
+	log, err := raft.NewLogCache(cachedEntries, watchedLog{r.disk, r.machine, r.transport})
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/hashicorp/raft"
+
 	"github.com/shoaldb/shoal/partition/layout"
 )
 
@@ -223,6 +225,35 @@ func TestRaftUsesASeatAsSoonAsItReturns(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), electionTimeout)
 		defer cancel()
 		must(t, r.Swap(ctx, 0, nil))
+	})
+}
+
+// hungLog is a log whose writes last until its channel is closed.
+type hungLog struct {
+	raft.LogStore
+	mended chan struct{}
+}
+
+func (l hungLog) StoreLogs([]*raft.Log) error {
+	<-l.mended
+	return nil
+}
+
+func TestRaftReplacesALeaderWhoseDiskHangs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, all := newGroup(t, 3), []layout.Node{1, 2, 3}
+		r, _ := g.leader(1)
+		g.reseat(r, all, all...)
+		disk := hungLog{mended: make(chan struct{})}
+		defer close(disk.mended)
+		go func() { _ = watchedLog{disk, r.machine, r.transport}.StoreLogs(nil) }()
+		for range 200 {
+			time.Sleep(hungDisk / 4)
+			if g.node(2).raft.State() == raft.Leader || g.node(3).raft.State() == raft.Leader {
+				return
+			}
+		}
+		t.Fatal("no other node leads")
 	})
 }
 

@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"errors"
 	"net"
 	"slices"
 	"sync"
@@ -17,13 +18,18 @@ import (
 const (
 	callTimeout = 2 * time.Second
 	resendPause = 50 * time.Millisecond
+	hungDisk    = 2 * time.Second
 )
+
+var errHungDisk = errors.New("this node's disk makes no progress")
 
 // transport is Raft's own, but for what AppendEntries adds.
 type transport struct {
 	*raft.NetworkTransport
 	streams *streams
 	raft    atomic.Pointer[raft.Raft]
+	// writing is when the write to the log that is under way, if any, began.
+	writing atomic.Pointer[time.Time]
 
 	mu sync.Mutex
 	// matched is the last index that each follower is known to have, while it answers.
@@ -46,10 +52,16 @@ func newTransport(cfg RaftConfig, logger hclog.Logger) *transport {
 // AppendEntries notes how far the follower has come, and keeps trying one that
 // does not answer. Left to itself, Raft backs off for up to ten seconds, in
 // which a seat that has returned would be of no use to the quorum.
+//
+// It sends nothing while the disk hangs. Raft's heartbeats would go on, and
+// keep the others from replacing a leader that can commit nothing.
 func (t *transport) AppendEntries(id raft.ServerID, at raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	follower := nodeAt(at)
 	for {
-		err := t.NetworkTransport.AppendEntries(id, at, req, resp)
+		err := errHungDisk
+		if since := t.writing.Load(); since == nil || time.Since(*since) < hungDisk {
+			err = t.NetworkTransport.AppendEntries(id, at, req, resp)
+		}
 		t.mu.Lock()
 		if err != nil || !resp.Success {
 			delete(t.matched, follower)
