@@ -219,7 +219,7 @@ func (l *load) repeat(step func(context.Context) error) {
 	l.workers.Go(func() {
 		for !l.stopped.Load() {
 			if err := step(l.t.Context()); err != nil {
-				if !l.outage.Load() || errors.Is(err, errWrongAnswer) {
+				if excused := l.outage.Load() || l.t.Context().Err() != nil; !excused || errors.Is(err, errWrongAnswer) {
 					l.t.Error(err)
 				}
 				return

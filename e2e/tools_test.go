@@ -37,7 +37,7 @@ func TestMySQLClientThroughEveryNode(t *testing.T) {
 		if got := mysql(node, flags, script); got != want {
 			t.Errorf("node %d: got %q, want %q", node+1, got, want)
 		}
-		if got := mysql(node, flags, "use harbour\nSHOW TABLES;\n"); !strings.Contains(got, "boats\n") {
+		if got := mysql(node, flags, "USE harbour; SHOW TABLES;"); !strings.Contains(got, "boats\n") {
 			t.Errorf("node %d lists the tables %q", node+1, got)
 		}
 	}
@@ -51,12 +51,13 @@ func onOneNodeAndThree(t *testing.T, test func(*testing.T, testCluster)) {
 
 func TestSysbench(t *testing.T) {
 	onOneNodeAndThree(t, func(t *testing.T, c testCluster) {
-		run(t, c.pools()[0], "CREATE DATABASE "+sysbench.Database)
+		pools := c.pools()
 		for _, test := range []string{
 			"oltp_point_select", "oltp_read_only", "oltp_update_index", "oltp_update_non_index",
 			"oltp_write_only", "oltp_read_write", "oltp_insert", "oltp_delete",
 		} {
 			t.Run(test, func(t *testing.T) {
+				run(t, pools[0], "DROP DATABASE IF EXISTS "+sysbench.Database, "CREATE DATABASE "+sysbench.Database)
 				setup := sysbench.Setup{Ports: c.SQLPorts(), Password: c.Password, Tables: 2, Rows: 2000, Threads: 6}
 				check(t, setup.Prepare(t.Context(), test))
 				for _, setup.Text = range []bool{false, true} {
@@ -66,7 +67,7 @@ func TestSysbench(t *testing.T) {
 					}
 					t.Logf("text %v: %.0f transactions, %.0f deadlocks", setup.Text, report.Transactions, report.Deadlocks)
 				}
-				for _, db := range c.pools() {
+				for _, db := range pools {
 					const summary = "SELECT COUNT(*), COALESCE(SUM(id), 0), COALESCE(SUM(k), 0) FROM sbtest.sbtest1 "
 					byKey, err := query(t.Context(), db, summary+"WHERE c <> ''")
 					check(t, err)

@@ -27,6 +27,7 @@ type Conn struct {
 	lastStatement uint32
 	longDataBytes int
 	upload        *upload
+	lastCommand   bool
 
 	// activity counts the starts and ends of commands, so it is odd during one.
 	activity  atomic.Uint64
@@ -83,6 +84,9 @@ func (c *Conn) Attributes() []Attribute { return c.bindings.attributes }
 // SetIdleLimit has the connection closed once it has run no command for that
 // long (wait_timeout). Zero, the default, means never.
 func (c *Conn) SetIdleLimit(limit time.Duration) { c.idleLimit.Store(int64(limit)) }
+
+// CloseAfterReply ends the connection once the running command has been answered (COMMIT RELEASE).
+func (c *Conn) CloseAfterReply() { c.lastCommand = true }
 
 // Interrupt cancels the running command, if any, and leaves the connection open (KILL QUERY).
 func (c *Conn) Interrupt() {

@@ -149,6 +149,9 @@ func (s *session) run(ctx context.Context, sql string, params []Param, r *Result
 	case "begin":
 		s.status |= StatusInTransaction
 		r.End(Summary{})
+	case "release":
+		s.conn.CloseAfterReply()
+		r.End(Summary{})
 	case "idle":
 		s.conn.SetIdleLimit(time.Duration(n) * time.Millisecond)
 		r.End(Summary{})

@@ -250,6 +250,13 @@ func TestCutUploadIsNotAShortFile(t *testing.T) {
 	}
 }
 
+func TestCloseAfterReply(t *testing.T) {
+	c := newFixture(t).login(t, 0)
+	c.send(comQuery, "release")
+	c.expect("ok 0x2")
+	c.expectClosed()
+}
+
 func TestTimeLimits(t *testing.T) {
 	newFixture(t, func(c *Config) { c.LoginTimeout = 200 * time.Millisecond }).dial(t).expectClosed()
 

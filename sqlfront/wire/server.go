@@ -164,7 +164,7 @@ func (s *Server) serve(c *Conn) {
 	defer c.socket.release()
 
 	err := c.handshake()
-	for err == nil {
+	for err == nil && !c.lastCommand {
 		err = c.serveCommand()
 	}
 	c.sayGoodbye(err)
