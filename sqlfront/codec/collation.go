@@ -30,7 +30,7 @@ type Collation struct {
 	native bool
 	// space is the weight of a space if trailing spaces are ignored (PAD SPACE).
 	space []byte
-	// ascii holds the one weight, or zero for none, of each ASCII character. It is
+	// ascii holds the one weight, or zero if in doubt, of each ASCII character. It is
 	// set for common collations in which no neighbour can change that weight.
 	ascii *[utf8.RuneSelf]uint16
 }
@@ -101,12 +101,11 @@ func (c *Collation) appendWeights(dst []byte, s string) []byte {
 	}
 	start := len(dst)
 	for i := range len(s) {
-		if s[i] >= utf8.RuneSelf {
+		if s[i] >= utf8.RuneSelf || c.ascii[s[i]] == 0 {
 			return c.weights.WeightString(dst[:start], bytesOf(s), 0)
 		}
-		if w := c.ascii[s[i]]; w != 0 {
-			dst = append(dst, byte(w>>8), byte(w))
-		}
+		w := c.ascii[s[i]]
+		dst = append(dst, byte(w>>8), byte(w))
 	}
 	return dst
 }

@@ -146,7 +146,10 @@ func (t *Type) Engine() (sql.Type, error) {
 	if t.Unsigned {
 		codes = codes[len(codes)-1:]
 	}
-	return types.CreateNumberTypeWithDisplayWidth(codes[0], int(t.Length))
+	if t.ID == TypeTinyInt && t.Length == 1 { // the one display width that the engine keeps
+		return types.CreateNumberTypeWithDisplayWidth(codes[0], 1)
+	}
+	return types.CreateNumberType(codes[0])
 }
 
 // FromEngine converts one of the engine's values. It shares the bytes of a string.

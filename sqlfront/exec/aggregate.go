@@ -11,8 +11,18 @@ import (
 type Grouping struct {
 	Keys []Key
 	// Carried are the slots that show a group's first row to what follows.
-	Carried    []int
-	aggregates []aggregate
+	Carried []int
+	// ExtremeFirst says that the rows come in the order of the LoneExtreme, so the first value is the answer.
+	ExtremeFirst bool
+	aggregates   []aggregate
+}
+
+// LoneExtreme returns the argument of MIN or MAX if the grouping computes nothing else.
+func (g *Grouping) LoneExtreme() (arg *Expr, greatest bool) {
+	if g.Keys != nil || len(g.aggregates) != 1 || g.aggregates[0].function < aggregateMin {
+		return nil, false
+	}
+	return g.aggregates[0].arg, g.aggregates[0].function == aggregateMax
 }
 
 type aggregateFunction uint8

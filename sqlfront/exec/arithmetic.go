@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"fmt"
 	"math"
 	"math/bits"
 
@@ -15,11 +16,11 @@ type arithmetic struct {
 	left, right *Expr
 	result      codec.Type
 	// text is the expression as an error quotes it.
-	text string
+	text fmt.Stringer
 }
 
 // Arithmetic returns left op right.
-func (b *Builder) Arithmetic(op byte, left, right *Expr, text string) *Expr {
+func (b *Builder) Arithmetic(op byte, left, right *Expr, text fmt.Stringer) *Expr {
 	left, right = numeric(left), numeric(right)
 	l, r := &left.Type, &right.Type
 	whole, scale := max(wholeDigits(l), wholeDigits(r)), int(max(l.Scale, r.Scale))
@@ -62,7 +63,7 @@ func (a *arithmetic) eval(e *Env) codec.Value {
 	}
 	v, fits := a.apply(l, r)
 	if !fits {
-		return e.fail(overflowError(&a.result, a.text))
+		return e.fail(overflowError(&a.result, a.text.String()))
 	}
 	return v
 }
@@ -164,7 +165,7 @@ func smallArithmetic(op byte, x, y int64) (int64, bool) {
 }
 
 // Negate returns -x.
-func Negate(x *Expr, text string) *Expr {
+func Negate(x *Expr, text fmt.Stringer) *Expr {
 	if x = numeric(x); x.isFloat() {
 		return applied(x, doubleType, func(_ *Env, v codec.Value) codec.Value { return codec.Float(-v.Float()) })
 	}
@@ -178,11 +179,11 @@ func Negate(x *Expr, text string) *Expr {
 }
 
 // exactFunction applies a function of decimals to an integer or a decimal.
-func exactFunction(x *Expr, t codec.Type, text string, f func(codec.Value) codec.Value) *Expr {
+func exactFunction(x *Expr, t codec.Type, text fmt.Stringer, f func(codec.Value) codec.Value) *Expr {
 	return applied(x, t, func(e *Env, v codec.Value) codec.Value {
 		v, fits := exactAs(&t, f(v.Decimal()))
 		if !fits {
-			return e.fail(overflowError(&t, text))
+			return e.fail(overflowError(&t, text.String()))
 		}
 		return v
 	})

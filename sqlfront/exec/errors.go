@@ -66,6 +66,14 @@ func (p place) incorrectTime(what string, v codec.Value) *mysql.SQLError {
 	return err
 }
 
+// noTime is the warning for a date or time that cannot be: out of range if it has the form of one.
+func (p place) noTime(v codec.Value, separator string) *mysql.SQLError {
+	if v.IsNumber() || strings.Count(v.Str(), separator) >= 2 {
+		return p.outOfRange()
+	}
+	return p.truncated()
+}
+
 func nullError(column string) *mysql.SQLError {
 	return sqlError(1048, "23000", "Column '%s' cannot be null", column)
 }

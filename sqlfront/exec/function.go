@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"fmt"
 	"math"
 	"time"
 	"unicode/utf8"
@@ -107,14 +108,18 @@ func smallConstant(args []*Expr, limit uint64) int {
 
 // Function returns a call of a built-in function, named in lower case, or nil if
 // this package lacks it. The number of arguments has been checked.
-func (b *Builder) Function(name string, args []*Expr, text string) *Expr {
+func (b *Builder) Function(name string, args []*Expr, text fmt.Stringer) *Expr {
 	switch name {
 	case "if":
 		return b.Case(args[:1], args[1:])
 	case "coalesce", "ifnull":
 		return b.coalesce(args)
 	case "nullif":
-		return b.Case([]*Expr{b.Compare(Equal, args[0], args[1])}, []*Expr{b.Constant(codec.Null), args[0]})
+		x := b.Case([]*Expr{b.Compare(Equal, args[0], args[1])}, []*Expr{b.Constant(codec.Null), args[0]})
+		if x.Type.IsInteger() {
+			x.Type = args[0].Type
+		}
+		return x
 	case "isnull":
 		return b.IsNull(args[0])
 	case "mod":
@@ -144,7 +149,7 @@ func widened(t codec.Type) codec.Type {
 	return t
 }
 
-func abs(x *Expr, text string) *Expr {
+func abs(x *Expr, text fmt.Stringer) *Expr {
 	if x.isFloat() {
 		return applied(x, doubleType, func(_ *Env, v codec.Value) codec.Value { return codec.Float(math.Abs(v.Float())) })
 	}
@@ -156,7 +161,7 @@ func abs(x *Expr, text string) *Expr {
 	})
 }
 
-func round(x *Expr, scale int, text string) *Expr {
+func round(x *Expr, scale int, text fmt.Stringer) *Expr {
 	if x.isFloat() {
 		unit := math.Pow10(scale)
 		return applied(x, doubleType, func(_ *Env, v codec.Value) codec.Value {

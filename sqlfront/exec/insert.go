@@ -122,6 +122,9 @@ func (in *Insert) write(e *Env, rowNumber, total int) (duplicates int, err error
 		}
 		if !in.Replace {
 			e.warn(duplicate)
+			if !generated && e.result.Affected > 0 {
+				in.reportID(e, false)
+			}
 			return 1, nil
 		}
 		if t.uniqueIndexes() > 1 || !slices.Equal(existing, row) {

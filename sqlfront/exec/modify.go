@@ -41,7 +41,9 @@ func (t *Target) row(e *Env) []codec.Value { return e.slots[:len(t.Table.Desc.Co
 func (t *Target) assign(e *Env, a Assignment, rowNumber int) (err error) {
 	column := &t.Table.Desc.Columns[a.Position]
 	if a.Value == nil {
-		e.slots[a.Position] = column.Type.Zero()
+		if e.slots[a.Position] = column.Type.Zero(); rowNumber > 1 && !e.strict() {
+			return nil // one warning is enough
+		}
 		return e.reject(sqlError(1364, "HY000", "Field '%s' doesn't have a default value", column.Name))
 	}
 	v := a.Value.eval(e)

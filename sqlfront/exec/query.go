@@ -158,13 +158,15 @@ func (q *Query) run(e *Env, to consumer) error {
 	}
 	if q.Limit != nil && q.Grouping == nil && q.Order == nil {
 		s.expect = int(min(s.skip+s.wanted, math.MaxInt32))
+	} else if q.Grouping != nil && q.Grouping.ExtremeFirst {
+		s.expect = 1
 	}
 	s.row = e.newRow(len(q.Outputs) + len(q.Order))
 	var err error
 	if e.holds(q.Where) {
 		err = q.join(e, 0)
 	}
-	if err == nil && q.Grouping != nil {
+	if q.Grouping != nil && (err == nil || errors.Is(err, errEnough)) {
 		err = q.Grouping.finish(e, q)
 	}
 	if err == nil && q.Order != nil {
@@ -179,7 +181,9 @@ func (q *Query) run(e *Env, to consumer) error {
 // joined takes a combination of the sources' rows.
 func (q *Query) joined(e *Env) error {
 	if q.Grouping != nil {
-		q.Grouping.add(e)
+		if q.Grouping.add(e); q.Grouping.ExtremeFirst && !e.query.groups[0][0].IsNull() {
+			return errEnough
+		}
 		return e.err
 	}
 	return q.project(e)

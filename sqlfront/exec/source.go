@@ -148,8 +148,8 @@ func (q *Query) offer(e *Env, level int, matched *bool) error {
 func (q *Query) scan(e *Env, level int) (matched bool, err error) {
 	c := q.Sources[level].open(e)
 	defer c.Close()
-	if len(q.Sources) == 1 {
-		c.latest, c.opts.Expect = e.autocommit && !e.writes, e.query.expect
+	if level == 0 {
+		c.latest, c.opts.Expect = e.autocommit && !e.writes && len(q.Sources) == 1, e.query.expect
 	}
 	for c.Next() {
 		if err := q.offer(e, level, &matched); err != nil {

@@ -70,8 +70,11 @@ func (e *Env) exactNumber(v codec.Value, what string, at place) (codec.Value, er
 		return parseExact(number), nil
 	case number == "":
 		return codec.Int(0), e.reject(at.incorrect(what, v.Str()))
+	case what == "decimal" && e.strict():
+		return v, at.incorrect(what, v.Str())
 	case what == "decimal":
-		return parseExact(number), e.rejectOr(at.incorrect(what, v.Str()), at.truncated())
+		e.note(at.truncated())
+		return parseExact(number), nil
 	default:
 		return parseExact(number), e.reject(at.truncated())
 	}
@@ -104,7 +107,9 @@ func (e *Env) storeInteger(t *codec.Type, v codec.Value, at place) (_ codec.Valu
 		if v, err = e.exactNumber(v, "integer", at); err != nil {
 			return v, err
 		}
+		negativeFraction := t.Unsigned && v.Kind() == codec.KindDecimal && v.Sign() < 0
 		v, fits = nearestInteger(v)
+		fits = fits && !negativeFraction
 	}
 	n := v.Uint()
 	least, greatest := t.IntegerRange()
@@ -126,8 +131,10 @@ func (e *Env) storeFloat(t *codec.Type, v codec.Value, at place) (_ codec.Value,
 	f, inRange := 0.0, true
 	if isText(v) {
 		number, whole := numberPrefix(v.Str())
-		if f, inRange = parseFloat(number); !whole {
-			err = e.reject(at.truncated())
+		if f, inRange = parseFloat(number); !whole && t.ID == codec.TypeFloat {
+			err = e.reject(at.incorrect("FLOAT", v.Str()))
+		} else if !whole {
+			err = e.reject(at.incorrect("DOUBLE", v.Str()))
 		}
 	} else {
 		f = temporalNumber(v).Float()
@@ -212,7 +219,7 @@ func (e *Env) storeDate(t *codec.Type, v codec.Value, at place) (_ codec.Value, 
 	}
 	date, whole := e.toDate(v)
 	if date.IsNull() {
-		return t.Zero(), e.rejectOr(at.incorrectTime(what, v), at.truncated())
+		return t.Zero(), e.rejectOr(at.incorrectTime(what, v), at.noTime(v, "-"))
 	}
 	date = date.RoundSeconds(int(t.Scale))
 	c := date.Civil()
@@ -243,7 +250,7 @@ func (e *Env) storeDate(t *codec.Type, v codec.Value, at place) (_ codec.Value, 
 func (e *Env) storeTime(t *codec.Type, v codec.Value, at place) (_ codec.Value, err error) {
 	time, whole := e.toTime(v)
 	if time.IsNull() {
-		return t.Zero(), e.rejectOr(at.incorrectTime("time", v), at.truncated())
+		return t.Zero(), e.rejectOr(at.incorrectTime("time", v), at.noTime(v, ":"))
 	}
 	micros := time.RoundSeconds(int(t.Scale)).Int()
 	clamped := min(max(micros, -codec.MaxTime), codec.MaxTime)

@@ -2,6 +2,9 @@ package plan
 
 import (
 	"slices"
+	"strings"
+
+	"github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shoaldb/shoal/sqlfront/catalog"
 	"github.com/shoaldb/shoal/sqlfront/codec"
@@ -52,10 +55,7 @@ type search struct {
 
 func (s *search) best(conditions []*exec.Expr) *access {
 	var best *access
-	for _, ix := range s.table.Indexes {
-		if ix.Desc.Stage != catalog.Public {
-			continue
-		}
+	for _, ix := range s.candidates() {
 		for _, a := range s.accesses(ix, conditions) {
 			if !ix.IsPrimary() && (s.locking.Mode != txn.NoLock || !ix.Covers(s.table.read)) {
 				a.cost *= lookupCost
@@ -71,6 +71,30 @@ func (s *search) best(conditions []*exec.Expr) *access {
 		}
 	}
 	return best
+}
+
+// candidates returns the indexes that may be read: the complete ones, as far as the statement's hints allow.
+func (s *search) candidates() []*exec.Index {
+	complete := slices.DeleteFunc(slices.Clone(s.table.Indexes), func(ix *exec.Index) bool { return ix.Desc.Stage != catalog.Public })
+	hints := s.hints[strings.ToLower(s.table.alias)]
+	if hints == nil {
+		return complete
+	}
+	var named []*exec.Index
+	for _, name := range hints.Indexes {
+		at := slices.IndexFunc(complete, func(ix *exec.Index) bool { return name.EqualString(ix.Desc.Name) })
+		if at < 0 {
+			refuse("the unknown index %s", name)
+		}
+		named = append(named, complete[at])
+	}
+	if hints.Type == sqlparser.IgnoreStr {
+		named = slices.DeleteFunc(complete, func(ix *exec.Index) bool { return slices.Contains(named, ix) })
+	}
+	if len(named) == 0 {
+		return s.table.Indexes[:1]
+	}
+	return named
 }
 
 // accesses returns the one box that all conditions make, and for each OR the boxes of its alternatives.

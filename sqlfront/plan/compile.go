@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -35,6 +36,9 @@ type compiler struct {
 	ctx      *sql.Context
 	template *template
 	params   []*exec.Expr
+	bindings map[string]sql.Expression
+	// hints are by the lower-case names of tables.
+	hints map[string]*sqlparser.IndexHints
 	// usedLists says which of the template's lists have been understood as such.
 	usedLists []bool
 	locking   txn.Locking
@@ -59,6 +63,7 @@ func compile(binder Binder, scope Scope, t *template, kinds []byte) (p *Plan, er
 	}()
 	c := &compiler{
 		Builder: exec.Builder{Collation: scope.Collation}, binder: binder, template: t, usedLists: make([]bool, len(t.lists)),
+		bindings: map[string]sql.Expression{}, hints: map[string]*sqlparser.IndexHints{},
 		columns: map[sql.ColumnId]columnOf{}, aliases: map[sql.ColumnId]sql.Expression{},
 	}
 	text := c.cutLockingClause(string(t.text))
@@ -66,8 +71,9 @@ func compile(binder Binder, scope Scope, t *template, kinds []byte) (p *Plan, er
 	if err != nil {
 		refuse("%v", err)
 	}
-	checkSyntax(parsed, c.locking)
-	bound, err := binder.Bind(parsed, text, c.bindings(kinds))
+	c.addHoles(kinds)
+	c.readSyntax(parsed)
+	bound, err := binder.Bind(parsed, text, c.bindings)
 	if err != nil {
 		return nil, err
 	}
@@ -103,10 +109,10 @@ func (c *compiler) cutLockingClause(text string) string {
 	return strings.TrimSuffix(text, match[0])
 }
 
-// checkSyntax refuses what would leave no trace in the bound plan.
-func checkSyntax(parsed sqlparser.Statement, locking txn.Locking) {
+// readSyntax takes, or refuses, what would leave no trace in the bound plan.
+func (c *compiler) readSyntax(parsed sqlparser.Statement) {
 	query, isQuery := parsed.(*sqlparser.Select)
-	if isQuery && query.Lock != nil && query.Lock.Type != "" || !isQuery && locking.Mode != txn.NoLock {
+	if isQuery && query.Lock != nil && query.Lock.Type != "" || !isQuery && c.locking.Mode != txn.NoLock {
 		refuse("this locking clause")
 	}
 	if isQuery && query.QueryOpts.SQLCalcFoundRows {
@@ -115,24 +121,42 @@ func checkSyntax(parsed sqlparser.Statement, locking txn.Locking) {
 	_ = sqlparser.Walk(func(node sqlparser.SQLNode) (bool, error) {
 		switch n := node.(type) {
 		case *sqlparser.AliasedTableExpr:
-			if n.AsOf != nil || len(n.Partitions) > 0 || n.Hints != nil {
-				refuse("a table's version, partitions or index hints")
+			if n.AsOf != nil || len(n.Partitions) > 0 {
+				refuse("a table's version or partitions")
+			}
+			if name, ok := n.Expr.(sqlparser.TableName); ok {
+				c.hints[strings.ToLower(cmp.Or(n.As.String(), name.Name.String()))] = n.Hints
 			}
 		case *sqlparser.Insert:
 			if len(n.Partitions) > 0 {
 				refuse("a table's partitions")
 			}
-		case *sqlparser.SQLVal:
-			if n.Type == sqlparser.HexNum || n.Type == sqlparser.HexVal || n.Type == sqlparser.BitVal {
-				refuse("a literal that is both a string and a number")
-			}
-		case *sqlparser.CollateExpr, *sqlparser.UnaryExpr:
-			if unary, ok := n.(*sqlparser.UnaryExpr); !ok || unary.Operator != sqlparser.UMinusStr {
-				refuse("a collation, an introducer or this operator")
+		case *sqlparser.ComparisonExpr:
+			c.shield(n.Left)
+			c.shield(n.Right)
+		case *sqlparser.CollateExpr:
+			refuse("COLLATE")
+		case *sqlparser.UnaryExpr:
+			if n.Operator != sqlparser.UMinusStr {
+				refuse("the operator %s", n.Operator)
 			}
 		}
 		return true, nil
 	}, parsed)
+}
+
+// shield hides a decimal literal in a variable, or the engine would round it to the scale of the column beside it.
+func (c *compiler) shield(operand sqlparser.Expr) {
+	literal, ok := operand.(*sqlparser.SQLVal)
+	if !ok || literal.Type != sqlparser.FloatVal {
+		return
+	}
+	text := string(literal.Val)
+	v, ok := numberValue(text, !strings.ContainsAny(text, "eE"), false)
+	if !ok {
+		refuse("the number %s", text)
+	}
+	literal.Type, literal.Val = sqlparser.ValArg, []byte(":"+c.addVariable(c.Constant(v)))
 }
 
 // sample returns some value of a kind and scale.
@@ -163,19 +187,23 @@ func sample(kind codec.Kind, scale int) codec.Value {
 	}
 }
 
-// bindings gives each hole an expression of ours, and a typed variable for the engine to bind.
-func (c *compiler) bindings(kinds []byte) map[string]sql.Expression {
-	bindings := map[string]sql.Expression{}
+func (c *compiler) addHoles(kinds []byte) {
 	for i := range c.template.holes {
-		param := c.Param(i, sample(codec.Kind(kinds[2*i]), int(kinds[2*i+1])))
-		t, err := param.Type.Engine()
-		if err != nil {
-			refuse("%v", err)
-		}
-		name := "v" + strconv.Itoa(i+1)
-		c.params, bindings[name] = append(c.params, param), &expression.BindVar{Name: name, Typ: t}
+		c.addVariable(c.Param(i, sample(codec.Kind(kinds[2*i]), int(kinds[2*i+1]))))
 	}
-	return bindings
+}
+
+// addVariable returns the name of a typed variable that stands for x while the engine binds.
+// The parser gives the same names to the holes, so those come first.
+func (c *compiler) addVariable(x *exec.Expr) string {
+	t, err := x.Type.Engine()
+	if err != nil {
+		refuse("%v", err)
+	}
+	c.params = append(c.params, x)
+	name := "v" + strconv.Itoa(len(c.params))
+	c.bindings[name] = &expression.BindVar{Name: name, Typ: t}
+	return name
 }
 
 func holeOf(v *expression.BindVar) int {

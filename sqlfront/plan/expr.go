@@ -49,18 +49,18 @@ func (c *compiler) expr(e sql.Expression) *exec.Expr {
 	case *expression.Literal:
 		return c.literal(n)
 	case *expression.BindVar:
-		if c.template.holes[holeOf(n)].stored {
+		if holes := c.template.holes; holeOf(n) < len(holes) && holes[holeOf(n)].stored {
 			refuse("computing with a value of unknown kind")
 		}
 		return c.params[holeOf(n)]
 	case *expression.Arithmetic:
 		return c.arithmetic(n)
 	case *expression.Div:
-		return c.Arithmetic('/', c.expr(n.LeftChild), c.expr(n.RightChild), quote(n))
+		return c.Arithmetic('/', c.expr(n.LeftChild), c.expr(n.RightChild), quote{n})
 	case *expression.IntDiv:
-		return c.Arithmetic(exec.IntegerDivision, c.expr(n.LeftChild), c.expr(n.RightChild), quote(n))
+		return c.Arithmetic(exec.IntegerDivision, c.expr(n.LeftChild), c.expr(n.RightChild), quote{n})
 	case *expression.UnaryMinus:
-		return exec.Negate(c.expr(n.Child), quote(n))
+		return exec.Negate(c.expr(n.Child), quote{n})
 	case *expression.Case:
 		return c.caseExpr(n)
 	case sql.FunctionExpression:
@@ -72,10 +72,10 @@ func (c *compiler) expr(e sql.Expression) *exec.Expr {
 
 var boundVariable = regexp.MustCompile(`BindVar\(v\d+\)`)
 
-// quote returns an expression as an error message shows it.
-func quote(e sql.Expression) string {
-	return boundVariable.ReplaceAllString(e.String(), "?")
-}
+// quote prints an expression for an error message, if there is ever one.
+type quote struct{ sql.Expression }
+
+func (q quote) String() string { return boundVariable.ReplaceAllString(q.Expression.String(), "?") }
 
 func (c *compiler) literal(n *expression.Literal) *exec.Expr {
 	v, err := codec.FromEngine(c.ctx, n.Value())
@@ -97,7 +97,7 @@ func (c *compiler) arithmetic(n *expression.Arithmetic) *exec.Expr {
 	if interval, ok := right.(*expression.Interval); ok && n.Op != "*" {
 		return exec.AddInterval(c.expr(left), c.expr(interval.Child), interval.Unit, map[string]int64{"+": 1, "-": -1}[n.Op])
 	}
-	return c.Arithmetic(n.Op[0], c.expr(left), c.expr(right), quote(n))
+	return c.Arithmetic(n.Op[0], c.expr(left), c.expr(right), quote{n})
 }
 
 func (c *compiler) caseExpr(n *expression.Case) *exec.Expr {
@@ -124,7 +124,7 @@ var engineFunctions = strings.Fields(`
 
 func (c *compiler) call(n sql.FunctionExpression) *exec.Expr {
 	name, args := strings.ToLower(n.FunctionName()), c.exprs(n.Children())
-	if x := c.Function(name, args, quote(n)); x != nil {
+	if x := c.Function(name, args, quote{n}); x != nil {
 		return x
 	}
 	if !slices.Contains(engineFunctions, name) {

@@ -152,7 +152,7 @@ func (c *compiler) join(query *exec.Query, where []*exec.Expr, wanted []ordering
 			if placed&t.bit != 0 || t.outer && ^placed&(t.bit-1) != 0 {
 				continue
 			}
-			s := search{compiler: c, table: t, known: placed, wanted: wanted, limited: query.Limit != nil}
+			s := search{compiler: c, table: t, known: placed, wanted: wanted, limited: query.Limit != nil || query.Grouping != nil}
 			if a := s.best(conditions); best == nil || a.cost < best.cost {
 				best = a
 			}

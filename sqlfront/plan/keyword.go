@@ -24,6 +24,9 @@ func (s *scanner) word() bool {
 			return ok
 		}
 	}
+	if string(keyword) == "PRIMARY" {
+		word = []byte("`PRIMARY`") // in an index hint, the engine's parser takes only a name
+	}
 	s.text = append(s.text, word...)
 	if s.clause == noStatement {
 		s.begin(keyword)
@@ -42,11 +45,8 @@ func (s *scanner) typedLiteral(keyword []byte) (lifted, ok bool) {
 			return true, true
 		}
 	case "_BINARY", "DATE":
-		if s.upcoming() != '\'' {
+		if s.upcoming() != '\'' || !s.skipSpace() {
 			break
-		}
-		for s.peek(0) != '\'' {
-			s.at++
 		}
 		content, ok := s.quoted()
 		v := codec.Bytes(content)
@@ -78,10 +78,8 @@ func (s *scanner) follow(keyword []byte) bool {
 	case "SELECT", "INTO":
 		return s.clause == insertHead && keyword[0] == 'I'
 	case "IN":
-		if s.lifts() && !s.open.active && s.upcoming() == '(' {
-			for s.peek(0) != '(' {
-				s.at++
-			}
+		if s.lifts() && !s.open.active && s.skipSpace() && s.peek(0) == '(' {
+			s.trimSpace()
 			s.at, s.depth, s.text = s.at+1, s.depth+1, append(s.text, " ("...)
 			s.openList(false)
 		}
@@ -102,7 +100,8 @@ func (s *scanner) follow(keyword []byte) bool {
 	}
 	switch string(keyword) {
 	case "VALUES", "VALUE":
-		if s.clause == insertHead && s.upcoming() == '(' {
+		if s.clause == insertHead && s.skipSpace() && s.peek(0) == '(' {
+			s.trimSpace()
 			s.clause, s.text = lifting, append(s.text, ' ')
 			s.openList(true)
 		}

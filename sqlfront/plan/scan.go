@@ -316,6 +316,8 @@ func (s *scanner) quotedToken() bool {
 		return false // x'..', b'..' or n'..'
 	case s.src[start] == '`' || !s.lifts():
 		s.text = append(s.text, s.src[start:s.at]...)
+		// The engine's parser would drop the backslash of \_ and \%.
+		return ok && !bytes.Contains(content, []byte(`\_`)) && !bytes.Contains(content, []byte(`\%`))
 	default:
 		s.lift(codec.Text(content))
 	}

@@ -74,7 +74,7 @@ func (c *compiler) same(a, b sql.Expression) bool {
 		other, ok := b.(*expression.GetField)
 		return ok && field.Id() == other.Id()
 	}
-	return a.String() == b.String() && slices.EqualFunc(a.Children(), b.Children(), c.same)
+	return slices.EqualFunc(a.Children(), b.Children(), c.same) && a.String() == b.String()
 }
 
 func (c *compiler) among(list []sql.Expression, e sql.Expression) bool {
@@ -105,8 +105,13 @@ func (c *compiler) query(q *clauses, outputs []*exec.Expr) exec.Query {
 	}
 	if c.group != nil {
 		query.Grouping, wanted = &c.group.Grouping, nil
+		if extreme, greatest := query.Grouping.LoneExtreme(); extreme != nil {
+			wanted = []ordering{{extreme, greatest}}
+		}
 	}
-	if c.join(&query, q.where, wanted) {
+	if ordered := c.join(&query, q.where, wanted); c.group != nil {
+		query.Grouping.ExtremeFirst = ordered
+	} else if ordered {
 		query.Order = nil
 	}
 	if q.distinct {

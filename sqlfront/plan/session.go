@@ -228,6 +228,9 @@ func (s *Session) find(counts bool) (p *Plan, lasting bool) {
 	}
 	s.key = append(binary.AppendUvarint(s.key[:s.scopeBytes], uint64(len(t.text))), t.text...)
 	s.key = append(s.key, s.kinds...)
+	for _, l := range t.lists {
+		s.key = binary.AppendUvarint(binary.AppendUvarint(s.key, uint64(l.firstHole)), uint64(l.width))
+	}
 	if p, found := s.cache.find(s.key); found && counts {
 		return s.hit(p), true
 	} else if found {
