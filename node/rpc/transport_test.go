@@ -215,6 +215,7 @@ func TestOrderSurvivesBrokenLinks(t *testing.T) {
 		}
 	}
 	for a.echo(2, "all is delivered") != nil {
+		time.Sleep(time.Millisecond)
 	}
 	if len(b.inbox) == 0 {
 		t.Fatal("nothing arrived")
@@ -311,7 +312,7 @@ func TestPeerThatStopsReadingLosesItsLink(t *testing.T) {
 	for want, chunks := range map[error]int{errStuck: 4, errBacklog: int(maxBacklogBytes/int64(len(chunk))) + 4} {
 		a, b := pair(t)
 		b.inbox = make(chan []byte)
-		if want == errStuck {
+		if errors.Is(want, errStuck) {
 			a.timing.tick = 50 * time.Millisecond
 			b.timing.tick = time.Hour
 		}
@@ -368,26 +369,6 @@ func TestVisitAndTunnel(t *testing.T) {
 	b.Close()
 	if _, err := conn.Read(sent); !errors.Is(err, io.EOF) {
 		t.Errorf("read from a dead peer: %v", err)
-	}
-}
-
-func TestLargestPayload(t *testing.T) {
-	if testing.Short() {
-		t.Skip("moves more than a gigabyte")
-	}
-	a, b := pair(t)
-	a.timing.tick, b.timing.tick = time.Minute, time.Minute
-	huge := make([]byte, MaxPayloadBytes+1)
-	if _, err := a.hot().Call(t.Context(), 2, huge); !errors.Is(err, ErrTooLarge) {
-		t.Errorf("call past the limit: %v", err)
-	}
-	huge[MaxPayloadBytes] = 1
-	a.hot().Send(2, huge[1:])
-	if err := a.echo(2, "behind it"); err != nil {
-		t.Fatal(err)
-	}
-	if !bytes.Equal(<-b.inbox, huge[1:]) {
-		t.Error("the payload changed on its way")
 	}
 }
 

@@ -139,10 +139,11 @@ func (p *tablePrinter) finish() {
 			widths[i] = max(widths[i], width(cell))
 		}
 	}
-	rule := "+"
-	for _, w := range widths {
-		rule += strings.Repeat("-", w+2) + "+"
+	dashes := make([]string, len(widths))
+	for i, w := range widths {
+		dashes[i] = strings.Repeat("-", w+2)
 	}
+	rule := "+" + strings.Join(dashes, "+") + "+"
 	line := func(cells []string, isHeader bool) {
 		for i, cell := range cells {
 			fmt.Fprintf(p.out, "| %s ", pad(cell, widths[i], p.numeric[i] && !isHeader))
