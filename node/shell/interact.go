@@ -68,7 +68,7 @@ func (s *Shell) converse(ctx context.Context, terminal *readline.Instance) error
 			case "exit", "quit", `\q`:
 				return nil
 			case "help", `\h`, "?":
-				fmt.Fprintln(s.Out, help)
+				fmt.Fprint(s.Out, help, "\n")
 				continue
 			}
 			// As in the mysql client, USE needs no delimiter.
