@@ -104,9 +104,11 @@ func (s *Server) checkpoint() error {
 	for i := range s.replicas {
 		r := &s.replicas[i]
 		r.Flushed = s.replayAfter(r)
+		maps.DeleteFunc(r.readers, func(n layout.Node, k reader) bool { return time.Now().After(k.until) || s.tables.Current[i].Has(n) })
 		// Some more of the log is kept, so that a copy that was away briefly can return by it.
 		r.trim(end-min(end, s.budget.checkpoint), end)
 		n.Replicas, n.LogFrom = append(n.Replicas, r.replicaNote), min(n.LogFrom, r.LogFrom)
+		n.Replicas[i].Shelved = slices.Clone(r.Shelved)
 	}
 	s.mu.Unlock()
 
@@ -130,7 +132,6 @@ func (s *Server) checkpoint() error {
 // trim lets go of the flushed records below an offset that no reader will ask for. The log ends at end.
 func (r *replica) trim(below, end wal.Offset) {
 	base := r.Flushed
-	maps.DeleteFunc(r.readers, func(_ layout.Node, k reader) bool { return time.Now().After(k.until) })
 	for _, k := range r.readers {
 		base = min(base, k.after)
 	}

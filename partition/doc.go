@@ -10,7 +10,7 @@
 // The caller opens a Server, and then in each heartbeat gives it the manager's
 // tables with Apply, the digest with Absorb, and sends on what Report returns.
 // The server does the rest by itself: the short-term sync that changes roles
-// (shortsync.go), the long-term sync that fills a candidate (longsync.go), and
+// (shortsync.go), the long-term sync that fills a candidate (longsync.go, fill.go), and
 // moving old versions to Pebble so that the log can go (checkpoint.go).
 package partition
 

@@ -43,9 +43,7 @@ func (s *Server) serveFetch(from layout.Node, have marks) (fetchReply, error) {
 		case end.Epoch == theirs.Epoch && theirs.Sequence <= end.Sequence:
 			reply[i] = fetchAnswer{Status: fetchRecords, Position: last}
 			extents[i] = firstExtents(r.after(theirs.Sequence), room)
-			for _, x := range extents[i] {
-				room -= int(x.size)
-			}
+			room -= bytesOf(extents[i])
 			r.keepFor(from, theirs.Sequence)
 		case last.Epoch == theirs.Epoch:
 			reply[i] = fetchAnswer{Status: fetchRecords, Position: last} // The asker is ahead.
@@ -70,6 +68,13 @@ func firstExtents(extents []extent, bytes int) []extent {
 		bytes -= int(extents[n].size)
 	}
 	return slices.Clone(extents[:n])
+}
+
+func bytesOf(extents []extent) (bytes int) {
+	for _, x := range extents {
+		bytes += int(x.size)
+	}
+	return bytes
 }
 
 // readRecords appends records from the log to buf.

@@ -6,7 +6,7 @@ import (
 	"github.com/shoaldb/shoal/partition/wal"
 )
 
-//msgp:tuple mark fenceAsk fenceAnswer fetchAnswer replicaNote
+//msgp:tuple mark fenceAsk fenceAnswer fetchAnswer shelved
 //msgp:shim wal.Offset as:uint64 using:uint64/wal.Offset
 //msgp:shim store.Writes as:[]byte using:[]byte/store.Writes
 
@@ -19,6 +19,7 @@ const (
 	tagFetch
 	tagStart
 	tagChunk
+	tagRelay
 )
 
 // mark is a place in one partition.
@@ -30,6 +31,13 @@ type mark struct {
 // marks is an acknowledgement (what a backup has synced), a request to level (the epoch
 // records to reach) and its answer (those reached), or a request to fetch (what the asker has).
 type marks []mark
+
+// relayHeader comes between tagRelay and a frame of records.
+type relayHeader struct {
+	Owner layout.Node
+	// Onward are the backups to pass the frame on to.
+	Onward []layout.Node
+}
 
 // fenceRequest tells copies to take no more records from older epochs.
 type fenceRequest []fenceAsk
@@ -82,6 +90,8 @@ type startReply struct {
 	Bases marks
 	// Done covers the transactions that the source has forgotten.
 	Done []layout.CommitID
+	// Shelved has, for each base, those before it that the source still remembers.
+	Shelved [][]shelved
 }
 
 type chunkRequest struct {
@@ -93,8 +103,10 @@ type chunkReply struct {
 	Rows    store.Writes
 	Next    []byte
 	Horizon layout.Timestamp
-	// Busy says that the source has been committing.
+	// Busy says that the source has other work.
 	Busy bool
+	// Gone, if not empty, is the whole answer: the source's log does not go on from these partitions' bases.
+	Gone layout.Set
 }
 
 // note is what a checkpoint stores beside Pebble's rows.
@@ -114,4 +126,14 @@ type replicaNote struct {
 	LogFrom wal.Offset
 	// Flushed is the sequence up to which records need no replay.
 	Flushed layout.Sequence
+	// Cursor is set on a torn copy that is being filled up to Base: it has the rows below this key.
+	Cursor []byte
+	// Shelved are the transactions that the copy remembers without keeping their records.
+	Shelved []shelved
+}
+
+type shelved struct {
+	Commit   layout.CommitID
+	Decision uint8
+	Time     layout.Timestamp
 }

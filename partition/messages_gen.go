@@ -12,9 +12,9 @@ import (
 // MarshalMsg implements msgp.Marshaler
 func (z *chunkReply) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 4
+	// map header, size 5
 	// string "Rows"
-	o = append(o, 0x84, 0xa4, 0x52, 0x6f, 0x77, 0x73)
+	o = append(o, 0x85, 0xa4, 0x52, 0x6f, 0x77, 0x73)
 	o = msgp.AppendBytes(o, []byte(z.Rows))
 	// string "Next"
 	o = append(o, 0xa4, 0x4e, 0x65, 0x78, 0x74)
@@ -29,6 +29,13 @@ func (z *chunkReply) MarshalMsg(b []byte) (o []byte, err error) {
 	// string "Busy"
 	o = append(o, 0xa4, 0x42, 0x75, 0x73, 0x79)
 	o = msgp.AppendBool(o, z.Busy)
+	// string "Gone"
+	o = append(o, 0xa4, 0x47, 0x6f, 0x6e, 0x65)
+	o, err = z.Gone.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Gone")
+		return
+	}
 	return
 }
 
@@ -78,6 +85,12 @@ func (z *chunkReply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Busy")
 				return
 			}
+		case "Gone":
+			bts, err = z.Gone.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Gone")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -92,7 +105,7 @@ func (z *chunkReply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *chunkReply) Msgsize() (s int) {
-	s = 1 + 5 + msgp.BytesPrefixSize + len([]byte(z.Rows)) + 5 + msgp.BytesPrefixSize + len(z.Next) + 8 + z.Horizon.Msgsize() + 5 + msgp.BoolSize
+	s = 1 + 5 + msgp.BytesPrefixSize + len([]byte(z.Rows)) + 5 + msgp.BytesPrefixSize + len(z.Next) + 8 + z.Horizon.Msgsize() + 5 + msgp.BoolSize + 5 + z.Gone.Msgsize()
 	return
 }
 
@@ -888,60 +901,239 @@ func (z *note) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *relayHeader) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// map header, size 2
+	// string "Owner"
+	o = append(o, 0x82, 0xa5, 0x4f, 0x77, 0x6e, 0x65, 0x72)
+	o, err = z.Owner.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Owner")
+		return
+	}
+	// string "Onward"
+	o = append(o, 0xa6, 0x4f, 0x6e, 0x77, 0x61, 0x72, 0x64)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Onward)))
+	for za0001 := range z.Onward {
+		o, err = z.Onward[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Onward", za0001)
+			return
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *relayHeader) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "Owner":
+			bts, err = z.Owner.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Owner")
+				return
+			}
+		case "Onward":
+			var zb0002 uint32
+			zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Onward")
+				return
+			}
+			if cap(z.Onward) >= int(zb0002) {
+				z.Onward = (z.Onward)[:zb0002]
+			} else {
+				z.Onward = make([]layout.Node, zb0002)
+			}
+			for za0001 := range z.Onward {
+				bts, err = z.Onward[za0001].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Onward", za0001)
+					return
+				}
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *relayHeader) Msgsize() (s int) {
+	s = 1 + 6 + z.Owner.Msgsize() + 7 + msgp.ArrayHeaderSize
+	for za0001 := range z.Onward {
+		s += z.Onward[za0001].Msgsize()
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *replicaNote) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 4
-	o = append(o, 0x94)
+	// map header, size 6
+	// string "Torn"
+	o = append(o, 0x86, 0xa4, 0x54, 0x6f, 0x72, 0x6e)
 	o = msgp.AppendBool(o, z.Torn)
+	// string "Base"
+	o = append(o, 0xa4, 0x42, 0x61, 0x73, 0x65)
 	o, err = z.Base.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "Base")
 		return
 	}
+	// string "LogFrom"
+	o = append(o, 0xa7, 0x4c, 0x6f, 0x67, 0x46, 0x72, 0x6f, 0x6d)
 	o = msgp.AppendUint64(o, uint64(z.LogFrom))
+	// string "Flushed"
+	o = append(o, 0xa7, 0x46, 0x6c, 0x75, 0x73, 0x68, 0x65, 0x64)
 	o, err = z.Flushed.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "Flushed")
 		return
+	}
+	// string "Cursor"
+	o = append(o, 0xa6, 0x43, 0x75, 0x72, 0x73, 0x6f, 0x72)
+	o = msgp.AppendBytes(o, z.Cursor)
+	// string "Shelved"
+	o = append(o, 0xa7, 0x53, 0x68, 0x65, 0x6c, 0x76, 0x65, 0x64)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Shelved)))
+	for za0001 := range z.Shelved {
+		// array header, size 3
+		o = append(o, 0x93)
+		o, err = z.Shelved[za0001].Commit.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Shelved", za0001, "Commit")
+			return
+		}
+		o = msgp.AppendUint8(o, z.Shelved[za0001].Decision)
+		o, err = z.Shelved[za0001].Time.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Shelved", za0001, "Time")
+			return
+		}
 	}
 	return
 }
 
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *replicaNote) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
 	}
-	if zb0001 != 4 {
-		err = msgp.ArrayError{Wanted: 4, Got: zb0001}
-		return
-	}
-	z.Torn, bts, err = msgp.ReadBoolBytes(bts)
-	if err != nil {
-		err = msgp.WrapError(err, "Torn")
-		return
-	}
-	bts, err = z.Base.UnmarshalMsg(bts)
-	if err != nil {
-		err = msgp.WrapError(err, "Base")
-		return
-	}
-	{
-		var zb0002 uint64
-		zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
 		if err != nil {
-			err = msgp.WrapError(err, "LogFrom")
+			err = msgp.WrapError(err)
 			return
 		}
-		z.LogFrom = wal.Offset(zb0002)
-	}
-	bts, err = z.Flushed.UnmarshalMsg(bts)
-	if err != nil {
-		err = msgp.WrapError(err, "Flushed")
-		return
+		switch msgp.UnsafeString(field) {
+		case "Torn":
+			z.Torn, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Torn")
+				return
+			}
+		case "Base":
+			bts, err = z.Base.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Base")
+				return
+			}
+		case "LogFrom":
+			{
+				var zb0002 uint64
+				zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "LogFrom")
+					return
+				}
+				z.LogFrom = wal.Offset(zb0002)
+			}
+		case "Flushed":
+			bts, err = z.Flushed.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Flushed")
+				return
+			}
+		case "Cursor":
+			z.Cursor, bts, err = msgp.ReadBytesBytes(bts, z.Cursor)
+			if err != nil {
+				err = msgp.WrapError(err, "Cursor")
+				return
+			}
+		case "Shelved":
+			var zb0003 uint32
+			zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Shelved")
+				return
+			}
+			if cap(z.Shelved) >= int(zb0003) {
+				z.Shelved = (z.Shelved)[:zb0003]
+			} else {
+				z.Shelved = make([]shelved, zb0003)
+			}
+			for za0001 := range z.Shelved {
+				var zb0004 uint32
+				zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Shelved", za0001)
+					return
+				}
+				if zb0004 != 3 {
+					err = msgp.ArrayError{Wanted: 3, Got: zb0004}
+					return
+				}
+				bts, err = z.Shelved[za0001].Commit.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Shelved", za0001, "Commit")
+					return
+				}
+				z.Shelved[za0001].Decision, bts, err = msgp.ReadUint8Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Shelved", za0001, "Decision")
+					return
+				}
+				bts, err = z.Shelved[za0001].Time.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Shelved", za0001, "Time")
+					return
+				}
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
 	}
 	o = bts
 	return
@@ -949,16 +1141,75 @@ func (z *replicaNote) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *replicaNote) Msgsize() (s int) {
-	s = 1 + msgp.BoolSize + z.Base.Msgsize() + msgp.Uint64Size + z.Flushed.Msgsize()
+	s = 1 + 5 + msgp.BoolSize + 5 + z.Base.Msgsize() + 8 + msgp.Uint64Size + 8 + z.Flushed.Msgsize() + 7 + msgp.BytesPrefixSize + len(z.Cursor) + 8 + msgp.ArrayHeaderSize
+	for za0001 := range z.Shelved {
+		s += 1 + z.Shelved[za0001].Commit.Msgsize() + msgp.Uint8Size + z.Shelved[za0001].Time.Msgsize()
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *shelved) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 3
+	o = append(o, 0x93)
+	o, err = z.Commit.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Commit")
+		return
+	}
+	o = msgp.AppendUint8(o, z.Decision)
+	o, err = z.Time.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Time")
+		return
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *shelved) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	if zb0001 != 3 {
+		err = msgp.ArrayError{Wanted: 3, Got: zb0001}
+		return
+	}
+	bts, err = z.Commit.UnmarshalMsg(bts)
+	if err != nil {
+		err = msgp.WrapError(err, "Commit")
+		return
+	}
+	z.Decision, bts, err = msgp.ReadUint8Bytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err, "Decision")
+		return
+	}
+	bts, err = z.Time.UnmarshalMsg(bts)
+	if err != nil {
+		err = msgp.WrapError(err, "Time")
+		return
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *shelved) Msgsize() (s int) {
+	s = 1 + z.Commit.Msgsize() + msgp.Uint8Size + z.Time.Msgsize()
 	return
 }
 
 // MarshalMsg implements msgp.Marshaler
 func (z *startReply) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 2
+	// map header, size 3
 	// string "Bases"
-	o = append(o, 0x82, 0xa5, 0x42, 0x61, 0x73, 0x65, 0x73)
+	o = append(o, 0x83, 0xa5, 0x42, 0x61, 0x73, 0x65, 0x73)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Bases)))
 	for za0001 := range z.Bases {
 		// array header, size 2
@@ -982,6 +1233,27 @@ func (z *startReply) MarshalMsg(b []byte) (o []byte, err error) {
 		if err != nil {
 			err = msgp.WrapError(err, "Done", za0002)
 			return
+		}
+	}
+	// string "Shelved"
+	o = append(o, 0xa7, 0x53, 0x68, 0x65, 0x6c, 0x76, 0x65, 0x64)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Shelved)))
+	for za0003 := range z.Shelved {
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Shelved[za0003])))
+		for za0004 := range z.Shelved[za0003] {
+			// array header, size 3
+			o = append(o, 0x93)
+			o, err = z.Shelved[za0003][za0004].Commit.MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Shelved", za0003, za0004, "Commit")
+				return
+			}
+			o = msgp.AppendUint8(o, z.Shelved[za0003][za0004].Decision)
+			o, err = z.Shelved[za0003][za0004].Time.MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Shelved", za0003, za0004, "Time")
+				return
+			}
 		}
 	}
 	return
@@ -1058,6 +1330,58 @@ func (z *startReply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "Shelved":
+			var zb0005 uint32
+			zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Shelved")
+				return
+			}
+			if cap(z.Shelved) >= int(zb0005) {
+				z.Shelved = (z.Shelved)[:zb0005]
+			} else {
+				z.Shelved = make([][]shelved, zb0005)
+			}
+			for za0003 := range z.Shelved {
+				var zb0006 uint32
+				zb0006, bts, err = msgp.ReadArrayHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Shelved", za0003)
+					return
+				}
+				if cap(z.Shelved[za0003]) >= int(zb0006) {
+					z.Shelved[za0003] = (z.Shelved[za0003])[:zb0006]
+				} else {
+					z.Shelved[za0003] = make([]shelved, zb0006)
+				}
+				for za0004 := range z.Shelved[za0003] {
+					var zb0007 uint32
+					zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Shelved", za0003, za0004)
+						return
+					}
+					if zb0007 != 3 {
+						err = msgp.ArrayError{Wanted: 3, Got: zb0007}
+						return
+					}
+					bts, err = z.Shelved[za0003][za0004].Commit.UnmarshalMsg(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Shelved", za0003, za0004, "Commit")
+						return
+					}
+					z.Shelved[za0003][za0004].Decision, bts, err = msgp.ReadUint8Bytes(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Shelved", za0003, za0004, "Decision")
+						return
+					}
+					bts, err = z.Shelved[za0003][za0004].Time.UnmarshalMsg(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Shelved", za0003, za0004, "Time")
+						return
+					}
+				}
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1079,6 +1403,13 @@ func (z *startReply) Msgsize() (s int) {
 	s += 5 + msgp.ArrayHeaderSize
 	for za0002 := range z.Done {
 		s += z.Done[za0002].Msgsize()
+	}
+	s += 8 + msgp.ArrayHeaderSize
+	for za0003 := range z.Shelved {
+		s += msgp.ArrayHeaderSize
+		for za0004 := range z.Shelved[za0003] {
+			s += 1 + z.Shelved[za0003][za0004].Commit.Msgsize() + msgp.Uint8Size + z.Shelved[za0003][za0004].Time.Msgsize()
+		}
 	}
 	return
 }

@@ -8,6 +8,9 @@ import (
 	"github.com/shoaldb/shoal/partition/store"
 )
 
+// maxFrameBytes is where a large transaction's frame ends, so that others, and heartbeats, get their turn at the mutex.
+const maxFrameBytes = 256 << 10
+
 // Proposal is a transaction's records for the partitions of one owner.
 type Proposal struct {
 	Commit layout.CommitID
@@ -91,9 +94,7 @@ func (r *Receipt) sayOnceHeld(v Verdict, t *term, sequence layout.Sequence) {
 	if r.say(v); t.held >= sequence {
 		return
 	}
-	if r.awaited++; r.done == nil {
-		r.done = make(chan struct{})
-	}
+	r.expect()
 	t.waiters = append(t.waiters, waiter{sequence: sequence, receipt: r, slot: len(r.verdicts) - 1})
 }
 
@@ -104,9 +105,15 @@ type waiter struct {
 	slot     int
 }
 
-func (w waiter) release() {
-	if w.receipt.awaited--; w.receipt.awaited == 0 {
-		close(w.receipt.done)
+func (r *Receipt) expect() {
+	if r.awaited++; r.done == nil {
+		r.done = make(chan struct{})
+	}
+}
+
+func (r *Receipt) arrive() {
+	if r.awaited--; r.awaited == 0 {
+		close(r.done)
 	}
 }
 
@@ -115,32 +122,38 @@ func (s *Server) Term(p layout.Partition) layout.Epoch {
 	return layout.Epoch(s.replicas[p].serving.Load())
 }
 
-// Hold appends one record for each share, all in one frame, and ships them.
+// Hold appends and ships one record for each share. Unless they are large, they share a frame.
 // From a verdict of Held on, that partition cannot abort the transaction alone.
 func (s *Server) Hold(p *Proposal) *Receipt {
 	var scratch [32]byte
-	participants := appendRuns(scratch[:0], p.Participants)
-	size := 0
-	for _, share := range p.Shares {
-		size += maxRecordOverhead + len(participants) + len(p.Trace) + len(share.Locks) + len(share.Writes)
-	}
-	receipt, out := newReceipt(), newFrame(size)
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, share := range p.Shares {
-		r := &s.replicas[share.Partition]
-		if r.term == nil || r.term.epoch != share.Epoch {
-			receipt.say(Bounced)
-		} else if !s.recall(r, p.Commit, receipt) {
-			sequence := out.add(r, record{
-				kind: kindHold, commit: p.Commit, txn: p.Txn, floor: p.Floor,
-				participants: participants, trace: p.Trace, locks: share.Locks, writes: share.Writes,
-			})
-			receipt.sayOnceHeld(Held, r.term, sequence)
+	participants, receipt := appendRuns(scratch[:0], p.Participants), newReceipt()
+	receipt.expect()
+	for shares := p.Shares; len(shares) > 0; {
+		n, size := 0, 0
+		for ; n < len(shares) && size < maxFrameBytes; n++ {
+			size += maxRecordOverhead + len(participants) + len(p.Trace) + len(shares[n].Locks) + len(shares[n].Writes)
 		}
+		out := newFrame(size)
+
+		s.mu.Lock()
+		for _, share := range shares[:n] {
+			r := &s.replicas[share.Partition]
+			if r.term == nil || r.term.epoch != share.Epoch {
+				receipt.say(Bounced)
+			} else if !s.recall(r, p.Commit, receipt) {
+				sequence := out.add(r, record{
+					kind: kindHold, commit: p.Commit, txn: p.Txn, floor: p.Floor,
+					participants: participants, trace: p.Trace, locks: share.Locks, writes: share.Writes,
+				})
+				receipt.sayOnceHeld(Held, r.term, sequence)
+			}
+		}
+		s.publish(&out)
+		if shares = shares[n:]; len(shares) == 0 {
+			receipt.arrive()
+		}
+		s.mu.Unlock()
 	}
-	s.publish(&out)
 	return receipt
 }
 

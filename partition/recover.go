@@ -69,7 +69,7 @@ func (s *Server) readNote() (n note, err error) {
 		return n, fmt.Errorf("the rows are in %d partitions, and the cluster has %d", len(n.Replicas), len(s.replicas))
 	}
 	for i := range s.replicas {
-		s.replicas[i].replicaNote = n.Replicas[i]
+		s.replicas[i].load(n.Replicas[i])
 	}
 	s.raiseDone(n.Done)
 	return n, nil

@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"slices"
 	"sort"
 	"sync/atomic"
 
@@ -8,6 +9,9 @@ import (
 	"github.com/shoaldb/shoal/partition/store"
 	"github.com/shoaldb/shoal/partition/wal"
 )
+
+// shelveBehind is how many transactions wait behind one that is not done before it is shelved.
+const shelveBehind = 32
 
 // replica is this node's copy of one partition. A node has one of every
 // partition; those that it does not hold are empty. The server's mutex guards all but serving.
@@ -19,9 +23,11 @@ type replica struct {
 	synced layout.Sequence
 	dirty  bool
 
-	// ledger has the transactions that the copy remembers, and queue the same in order of sequence.
+	// ledger has the transactions that the copy remembers, and queue those that are not shelved, in order of sequence.
 	ledger map[layout.CommitID]*entry
 	queue  []*entry
+	// provenHeld is the newest record of a transaction that committed.
+	provenHeld layout.Sequence
 
 	// fence is the newest epoch known of. Records of older ones are refused.
 	fence layout.Epoch
@@ -118,7 +124,9 @@ func (r *replica) apply(rows *store.Store, rec *record, offset wal.Offset, size 
 			e = r.remember(rec)
 		}
 		e.concluded = rec.position.Sequence
-		e.conclude(rows, rec.outcome)
+		if e.conclude(rows, rec.outcome); rec.outcome.Decision != Aborted && e.first < e.concluded {
+			r.provenHeld = max(r.provenHeld, e.first)
+		}
 	case kindEpoch, kindCut:
 	}
 }
@@ -172,14 +180,35 @@ func (r *replica) cut(rows *store.Store, keep layout.Sequence) {
 }
 
 // forget drops the oldest transactions that are done (R6) and whose writes have left the recent versions.
+// One that is long in getting done is shelved, or it would keep the log of all that come after it.
 func (r *replica) forget(done func(layout.CommitID) bool) {
+	r.Shelved = slices.DeleteFunc(r.Shelved, func(s shelved) bool {
+		if done(s.Commit) {
+			delete(r.ledger, s.Commit)
+			return true
+		}
+		return false
+	})
 	for len(r.queue) > 0 {
-		e := r.queue[0]
-		if e.concluded == 0 || !done(e.commit) || e.batch != nil && !e.batch.Retired() {
+		switch e := r.queue[0]; {
+		case e.concluded == 0 || e.batch != nil && !e.batch.Retired():
+			return
+		case done(e.commit):
+			delete(r.ledger, e.commit)
+		case e.concluded < r.provenHeld && len(r.queue) > shelveBehind:
+			r.Shelved = append(r.Shelved, shelved{e.commit, uint8(e.outcome.Decision), e.outcome.Time})
+		default:
 			return
 		}
-		delete(r.ledger, e.commit)
 		r.queue[0], r.queue = nil, r.queue[1:]
+	}
+}
+
+// load makes a note the state of a copy that has no records.
+func (r *replica) load(n replicaNote) {
+	r.replicaNote, r.ledger = n, map[layout.CommitID]*entry{}
+	for _, s := range n.Shelved {
+		r.ledger[s.Commit] = &entry{commit: s.Commit, outcome: Outcome{Decision(s.Decision), s.Time}}
 	}
 }
 
@@ -195,9 +224,10 @@ func (r *replica) advanceSynced(offset wal.Offset) {
 }
 
 // reset forgets the copy's records. Those in the log below offset will not be replayed.
-func (r *replica) reset(rows *store.Store, base layout.Position, offset wal.Offset, torn bool) {
+func (r *replica) reset(rows *store.Store, to replicaNote, offset wal.Offset) {
 	r.cut(rows, r.Base.Sequence)
-	r.replicaNote = replicaNote{Torn: torn, Base: base, Flushed: base.Sequence, LogFrom: offset}
-	r.index, r.ledger, r.queue, r.early, r.readers = nil, nil, nil, nil, nil
-	r.synced, r.following, r.stale, r.resetting = base.Sequence, false, false, true
+	to.Flushed, to.LogFrom = to.Base.Sequence, offset
+	r.load(to)
+	r.index, r.queue, r.early, r.readers, r.provenHeld = nil, nil, nil, nil, 0
+	r.synced, r.following, r.stale, r.resetting = to.Base.Sequence, false, false, true
 }

@@ -29,6 +29,10 @@ type Config struct {
 	Network, Bulk Network
 	// Nudge asks for a heartbeat now.
 	Nudge func()
+	// Busy reports whether the machine's processors are, so that background work should give way. Nil means never.
+	Busy func() bool
+	// RelayBytes is the size from which a frame goes to one backup only, which passes it on. Zero means 64 KiB.
+	RelayBytes int
 	// Fail is told, once, that the disk has failed. The node must stop.
 	Fail   func(error)
 	Logger *slog.Logger
@@ -86,6 +90,7 @@ func Open(cfg Config) (*Server, error) {
 		cfg: cfg, budget: newBudget(cfg.MemoryBytes),
 		replicas: make([]replica, cfg.Partitions), changed: make(chan struct{}), done: map[layout.Incarnation]uint64{},
 	}
+	s.watch = watch{steps: map[syncStep]int{}, silent: map[layout.Node]int{}}
 	for p := range s.replicas {
 		s.replicas[p].id = layout.Partition(p)
 	}
@@ -126,6 +131,8 @@ func (s *Server) Receive(from layout.Node, message []byte) {
 	switch tag, body := SplitTag(message); tag {
 	case tagShip:
 		err = s.receiveRecords(from, body)
+	case tagRelay:
+		err = s.receiveRelayed(body)
 	case tagAck:
 		err = s.receiveAck(from, body)
 	default:

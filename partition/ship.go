@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -29,31 +30,40 @@ func (f *frame) add(r *replica, rec record) layout.Sequence {
 	return r.term.appended
 }
 
-// publish logs and applies an owner's frame, and sends each backup its records in one message.
+// publish ships an owner's frame, and logs and applies it.
 func (s *Server) publish(f *frame) {
 	if len(f.message) <= 1 {
 		return
 	}
 	records := f.message[1:]
-	s.watch.sent(len(records))
+	s.watch.handles(len(records))
+	if len(records) >= cmp.Or(s.cfg.RelayBytes, defaultRelayBytes) && s.watch.directRounds == 0 {
+		s.sendByRelay(records)
+	} else {
+		s.sendDirectly(f.message)
+	}
+	s.commitToLog(records)
+}
 
-	// While a peer gets every record, its message is a prefix of the frame and needs no copy.
+// sendDirectly sends each backup its records in one message.
+func (s *Server) sendDirectly(message []byte) {
+	// While a peer gets every record, its message is a prefix of the whole and needs no copy.
 	type parcel struct {
 		to      layout.Node
 		message []byte
 		shared  bool
 	}
 	parcels, end := make([]parcel, 0, 8), 1
-	for p, raw := range eachRecord(records) {
+	for p, raw := range eachRecord(message[1:]) {
 		start := end
 		end += len(raw)
 		for _, b := range s.replicas[p].term.backups {
 			i := slices.IndexFunc(parcels, func(p parcel) bool { return p.to == b.node })
 			if i < 0 {
-				i, parcels = len(parcels), append(parcels, parcel{to: b.node, message: f.message[:1:1], shared: true})
+				i, parcels = len(parcels), append(parcels, parcel{to: b.node, message: message[:1:1], shared: true})
 			}
 			if to := &parcels[i]; to.shared && len(to.message) == start {
-				to.message = f.message[:end:end]
+				to.message = message[:end:end]
 			} else {
 				to.message, to.shared = append(to.message, raw...), false
 			}
@@ -62,7 +72,6 @@ func (s *Server) publish(f *frame) {
 	for _, p := range parcels {
 		s.cfg.Network.Send(p.to, p.message)
 	}
-	s.commitToLog(records)
 }
 
 // commitToLog appends records, each of which is next in its partition, and applies them.
@@ -116,6 +125,7 @@ func (s *Server) receiveRecords(from layout.Node, records []byte) error {
 	if s.tables == nil || s.ctx.Err() != nil {
 		return nil
 	}
+	s.watch.handles(len(records))
 	// As a rule each record is the next of a partition of its own, and the frame is logged as it came.
 	var seen layout.Set
 	inOrder := true
@@ -209,7 +219,8 @@ func (s *Server) receiveAck(from layout.Node, body []byte) error {
 		}
 		for i := range r.term.backups {
 			if b := &r.term.backups[i]; b.node == from && m.Position.Sequence > b.acked {
-				b.acked, b.idle = m.Position.Sequence, 0
+				b.acked, b.idle, b.resent = m.Position.Sequence, 0, 0
+				delete(s.watch.silent, from)
 			}
 		}
 		r.term.advance(r.synced)

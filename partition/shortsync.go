@@ -71,11 +71,16 @@ func (y *shortSync) run() {
 func (y *shortSync) dropFinished() bool {
 	y.s.mu.Lock()
 	defer y.s.mu.Unlock()
-	y.asks = slices.DeleteFunc(y.asks, func(ask fenceAsk) bool {
-		r := &y.s.replicas[ask.Partition]
-		return r.fence != ask.Next || r.levelledFor(ask.Next) || r.term != nil
-	})
+	y.asks = slices.DeleteFunc(y.asks, func(ask fenceAsk) bool { return !y.open(ask) })
 	return len(y.asks) > 0 && y.s.ctx.Err() == nil
+}
+
+// live reports whether the sync still has a partition to level. It needs the mutex.
+func (y *shortSync) live() bool { return slices.ContainsFunc(y.asks, y.open) }
+
+func (y *shortSync) open(ask fenceAsk) bool {
+	r := &y.s.replicas[ask.Partition]
+	return r.fence == ask.Next && !r.levelledFor(ask.Next) && r.term == nil
 }
 
 func (y *shortSync) attempt(ctx context.Context) error {
@@ -113,31 +118,56 @@ func (y *shortSync) attempt(ctx context.Context) error {
 	return nil
 }
 
+func (y *shortSync) leaves(node layout.Node) bool {
+	return node != y.s.cfg.Node && !slices.Contains(y.backups, node)
+}
+
+// bound keeps the wait short for a node that the sync can do without.
+func (y *shortSync) bound(ctx context.Context, node layout.Node) (context.Context, context.CancelFunc) {
+	if y.leaves(node) {
+		return context.WithTimeout(ctx, leaverTimeout)
+	}
+	return ctx, func() {}
+}
+
+// expect lets watchProgress know that the sync waits for a backup to take a step, until that has succeeded.
+func (y *shortSync) expect(node layout.Node, tag byte) (answered func(succeeded bool)) {
+	s, key := y.s, syncStep{y, node, tag}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, waiting := s.watch.steps[key]; !waiting && !y.leaves(node) {
+		s.watch.steps[key] = 0
+	}
+	return func(succeeded bool) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if succeeded {
+			delete(s.watch.steps, key)
+		}
+	}
+}
+
 // fence stops the next set, and the old owner if it answers, from taking records of older epochs.
 func (y *shortSync) fence(ctx context.Context) (map[layout.Node]fenceReply, error) {
 	self := y.s.cfg.Node
 	replies := map[layout.Node]fenceReply{self: y.s.fenceAll(y.asks)}
 	nodes := y.backups
-	leaving := y.oldOwner != 0 && y.oldOwner != self && !slices.Contains(nodes, y.oldOwner)
-	if leaving {
+	if y.oldOwner != 0 && y.leaves(y.oldOwner) {
 		nodes = append(slices.Clone(nodes), y.oldOwner)
 	}
 	var mu sync.Mutex
 	err := each(nodes, func(node layout.Node) error {
-		ctx, optional := ctx, leaving && node == y.oldOwner
-		if optional {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, leaverTimeout)
-			defer cancel()
-		}
+		ctx, cancel := y.bound(ctx, node)
+		defer cancel()
 		var reply fenceReply
-		err := Call(ctx, y.s.cfg.Network, node, tagFence, y.asks, &reply)
-		mu.Lock()
-		defer mu.Unlock()
-		if err == nil {
-			replies[node] = reply
-		} else if !optional {
+		answered := y.expect(node, tagFence)
+		if err := Call(ctx, y.s.cfg.Network, node, tagFence, y.asks, &reply); err != nil && !y.leaves(node) {
 			return err
+		} else if err == nil {
+			answered(!slices.ContainsFunc(reply, func(a fenceAnswer) bool { return !a.Fenced }))
+			mu.Lock()
+			defer mu.Unlock()
+			replies[node] = reply
 		}
 		return nil
 	})
@@ -167,8 +197,12 @@ func (y *shortSync) pull(ctx context.Context, replies map[layout.Node]fenceReply
 	ready = sources[self]
 	delete(sources, self)
 	for source, partitions := range sources {
+		ctx, cancel := y.bound(ctx, source)
 		level, err := y.s.catchUp(ctx, source, partitions, epochs)
-		if err != nil {
+		if cancel(); err != nil {
+			if y.leaves(source) { // Its disk may hang, which is why it leaves.
+				y.stored = slices.DeleteFunc(y.stored, func(n layout.Node) bool { return n == source })
+			}
 			return nil, err
 		}
 		ready.AddAll(level)
@@ -219,7 +253,9 @@ func (y *shortSync) level(ctx context.Context, goals marks) (layout.Set, error) 
 	var mu sync.Mutex
 	err := each(y.backups, func(node layout.Node) error {
 		var reached marks
+		answered := y.expect(node, tagLevel)
 		err := Call(ctx, y.s.cfg.Network, node, tagLevel, goals, &reached)
+		answered(err == nil && len(reached) == len(goals))
 		mu.Lock()
 		defer mu.Unlock()
 		levelled = levelled.Intersection(reached.partitions())

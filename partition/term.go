@@ -11,6 +11,7 @@ type term struct {
 	epoch          layout.Epoch
 	appended, held layout.Sequence
 	backups        []backup
+	relayRoute     []layout.Node
 	// waiters is in order of sequence.
 	waiters []waiter
 }
@@ -18,14 +19,15 @@ type term struct {
 type backup struct {
 	node  layout.Node
 	acked layout.Sequence
-	// idle counts the rounds of watchProgress for which acked has been behind and stood still.
-	idle int
+	// idle counts the rounds of watchProgress for which acked has been behind and stood still,
+	// and resent is what it was when records were last sent again.
+	idle, resent int
 }
 
 // beginTerm follows a short-term sync, so all that the copy has is held.
 func (r *replica) beginTerm(roles layout.Roles) {
 	last := r.last().Sequence
-	r.term = &term{epoch: roles.Epoch, appended: last, held: last}
+	r.term = &term{epoch: roles.Epoch, appended: last, held: last, relayRoute: relayRoute(r.id, roles.Backups)}
 	for _, node := range roles.Backups {
 		r.term.backups = append(r.term.backups, backup{node: node, acked: last})
 	}
@@ -40,7 +42,7 @@ func (r *replica) resign() {
 	r.serving.Store(0)
 	for _, w := range r.term.waiters {
 		w.receipt.verdicts[w.slot] = Unknown
-		w.release()
+		w.receipt.arrive()
 	}
 	r.term = nil
 }
@@ -53,7 +55,7 @@ func (t *term) advance(synced layout.Sequence) {
 	t.held = max(t.held, synced)
 	n := 0
 	for ; n < len(t.waiters) && t.waiters[n].sequence <= t.held; n++ {
-		t.waiters[n].release()
+		t.waiters[n].receipt.arrive()
 	}
 	t.waiters = slices.Delete(t.waiters, 0, n)
 }

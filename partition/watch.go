@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -10,31 +11,46 @@ import (
 
 const (
 	watchInterval = 100 * time.Millisecond
-	// Records are sent again after resendRounds without progress, and the manager is told after stallRounds (R9).
+	// Records are sent again after resendRounds without progress, and then ever more rarely.
 	resendRounds = 3
-	stallRounds  = 20
-	// bytesPerRound is the least that a healthy link and disk take in. A larger frame is given time.
+	// The manager is told of a node that has made no progress for stallRounds (R9),
+	// or that has made none in one partition for laggardRounds.
+	stallRounds   = 20
+	laggardRounds = 300
+	// directRounds is how long the relay is not trusted after records had to be sent again.
+	directRounds = 50
+	// bytesPerRound is the least that a healthy link and disk take in. A larger frame is given more time.
 	bytesPerRound = 1 << 20
-	// maxResendBytes bounds what is sent again to one backup for one partition in a round.
-	maxResendBytes = 1 << 20
+	// maxResendBytes bounds what is sent again in a round, but for the last record.
+	maxResendBytes = 4 << 20
 )
 
-// watch is what watchProgress keeps between rounds.
+// watch is what watchProgress keeps between rounds. All its counts are of rounds.
 type watch struct {
-	graceBytes int
-	durable    wal.Offset
-	diskIdle   int
-	// busy says that the log grew during the last round.
-	busy    bool
-	stalled []layout.Node
+	// grace is added to stallRounds, for as long as the largest recent frame may take.
+	grace, graceLeft int
+	durable          wal.Offset
+	diskIdle         int
+	// silent has the backups that owe an acknowledgement, and have sent none.
+	silent map[layout.Node]int
+	// steps has what short-term syncs are waiting for.
+	steps map[syncStep]int
+	// directRounds is for how long the relay stays off.
+	directRounds int
+	stalled      []layout.Node
 }
 
-func (w *watch) sent(bytes int) { w.graceBytes = max(w.graceBytes, bytes) }
+type syncStep struct {
+	sync *shortSync
+	node layout.Node
+	tag  byte
+}
 
-func (s *Server) busy() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.watch.busy
+// handles notes the size of a frame that is on its way to disks.
+func (w *watch) handles(bytes int) {
+	if rounds := bytes / bytesPerRound; rounds > 0 && rounds >= w.grace {
+		w.grace, w.graceLeft = rounds, stallRounds+rounds
+	}
 }
 
 type resend struct {
@@ -53,20 +69,39 @@ func (s *Server) watchProgress() {
 	}
 }
 
-func (s *Server) inspectProgress() (resends []resend) {
+func (s *Server) inspectProgress() []resend {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	w := &s.watch
-	w.busy = s.durable != w.durable
-	if w.graceBytes = max(0, w.graceBytes-bytesPerRound); w.graceBytes > 0 {
-		return nil
-	}
-	w.stalled = nil
-	if w.diskIdle++; len(s.dirty) == 0 || w.busy {
+	w.directRounds, w.graceLeft = max(0, w.directRounds-1), max(0, w.graceLeft-1)
+	if w.diskIdle++; len(s.dirty) == 0 || s.durable != w.durable {
 		w.durable, w.diskIdle = s.durable, 0
-	} else if w.diskIdle >= stallRounds {
-		w.stalled = append(w.stalled, s.cfg.Node)
 	}
+	resends, owing := s.inspectBackups()
+
+	limit := stallRounds + w.grace
+	stalled := map[layout.Node]bool{s.cfg.Node: w.diskIdle >= limit}
+	maps.DeleteFunc(w.silent, func(node layout.Node, _ int) bool { return owing[node] == 0 })
+	for node, idle := range owing {
+		w.silent[node]++
+		stalled[node] = w.silent[node] >= limit || idle >= laggardRounds+w.grace
+	}
+	maps.DeleteFunc(w.steps, func(step syncStep, _ int) bool { return !step.sync.live() })
+	for step := range w.steps {
+		w.steps[step]++
+		stalled[step.node] = stalled[step.node] || w.steps[step] >= limit && s.tables.Up(step.node)
+	}
+	w.stalled = slices.DeleteFunc(slices.Sorted(maps.Keys(stalled)), func(node layout.Node) bool { return !stalled[node] })
+	if w.graceLeft == 0 {
+		w.grace = 0
+	}
+	return resends
+}
+
+// inspectBackups returns what to send again, and for each backup that is behind, its longest standstill.
+func (s *Server) inspectBackups() (resends []resend, owing map[layout.Node]int) {
+	owing = map[layout.Node]int{}
+	room := maxResendBytes
 	for i := range s.replicas {
 		r := &s.replicas[i]
 		if r.term == nil {
@@ -78,13 +113,14 @@ func (s *Server) inspectProgress() (resends []resend) {
 			if b.acked >= r.synced {
 				continue
 			}
-			if b.idle++; b.idle%resendRounds == 0 {
-				resends = append(resends, resend{b.node, firstExtents(r.after(b.acked)[:r.synced-b.acked], maxResendBytes)})
-			}
-			if b.idle >= stallRounds && !slices.Contains(w.stalled, b.node) {
-				w.stalled = append(w.stalled, b.node)
+			b.idle++
+			owing[b.node] = max(owing[b.node], b.idle)
+			if room > 0 && b.idle >= b.resent+min(max(b.resent, resendRounds), stallRounds)+s.watch.grace {
+				extents := firstExtents(r.after(b.acked)[:r.synced-b.acked], room)
+				resends, room = append(resends, resend{b.node, extents}), room-bytesOf(extents)
+				b.resent, s.watch.directRounds = b.idle, directRounds
 			}
 		}
 	}
-	return resends
+	return resends, owing
 }

@@ -183,7 +183,11 @@ func sideBySide(n int, f func(int)) {
 // askVerdicts returns another owner's verdicts, or nil if it gave none.
 func (s *Service) askVerdicts(ctx context.Context, v *view, owner layout.Node, tag byte, request msgp.MarshalSizer) []partition.Verdict {
 	var reply verdictReply
-	if s.call(ctx, v, owner, tag, request, &reply) != nil {
+	call := s.callAnyhow
+	if tag == tagHold {
+		call = s.call
+	}
+	if call(ctx, v, owner, tag, request, &reply) != nil {
 		return nil
 	}
 	return reply.Verdicts

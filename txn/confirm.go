@@ -73,7 +73,9 @@ func (r *commitRegistry) retire(commits ...*commit) {
 	defer r.mu.Unlock()
 	for _, c := range commits {
 		delete(r.open, c.Txn)
-		r.finished[c.Commit.Number-r.done] = true
+		if c.Commit.Number >= r.done {
+			r.finished[c.Commit.Number-r.done] = true
+		}
 	}
 	for len(r.finished) > 0 && r.finished[0] {
 		r.finished, r.done = r.finished[1:], r.done+1

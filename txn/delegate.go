@@ -5,9 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/shoaldb/shoal/partition/layout"
 )
+
+// delegatedLockWait is how long one attempt waits for a lock. It has a commit number, and so holds back the done mark.
+const delegatedLockWait = 2 * time.Second
 
 // Evaluator runs an opaque program in tx. If it returns no error, what tx has written is committed.
 // Errors of this package reach the origin; any other that it must see exactly belongs in result, after tx.Rollback.
@@ -21,6 +25,15 @@ func (s *Service) SetEvaluator(e Evaluator) { s.evaluator = e }
 //
 // The transaction is this front's: it names the commit, so it can ask what became of it, and it alone decides it.
 func (s *Service) Delegate(ctx context.Context, p layout.Partition, opts Options, program []byte) ([]byte, error) {
+	for left := cmp.Or(opts.LockWait, defaultLockWait); ; left -= delegatedLockWait {
+		opts.LockWait = min(left, delegatedLockWait)
+		if result, err := s.delegate(ctx, p, opts, program); left <= delegatedLockWait || !errors.Is(err, ErrLockWaitTimeout) {
+			return result, err
+		}
+	}
+}
+
+func (s *Service) delegate(ctx context.Context, p layout.Partition, opts Options, program []byte) ([]byte, error) {
 	v := s.view.Load()
 	only := layout.SetOf(p)
 	for wait := (patience{}); v.owner(p) == 0; v = s.view.Load() {
@@ -30,11 +43,11 @@ func (s *Service) Delegate(ctx context.Context, p layout.Partition, opts Options
 	}
 	c := s.commits.begin(layout.TxnID{Front: v.self, Number: s.commits.openTxn()}, only)
 	request := delegateRequest{Commit: c.Commit, Txn: c.Txn, Partition: p, Isolation: opts.Isolation, LockWait: opts.LockWait, Program: program}
-	reply := new(delegateReply)
+	reply, answered := new(delegateReply), true
 	if owner := v.owner(p); owner == s.cfg.Node {
 		reply = s.serveDelegate(ctx, &request)
 	} else if s.call(ctx, v, owner, tagDelegate, &request, reply) != nil {
-		reply = &delegateReply{Status: statusUnknown}
+		reply, answered = &delegateReply{Status: statusUnknown}, false
 	}
 
 	switch {
@@ -44,6 +57,8 @@ func (s *Service) Delegate(ctx context.Context, p layout.Partition, opts Options
 		c.unsure = only
 		if err := s.finish(s.bounded(), c); errors.Is(err, ErrAborted) {
 			return nil, cmp.Or(context.Cause(ctx), err)
+		} else if answered {
+			return reply.Result, err
 		}
 		return nil, ErrOutcomeUnknown // It may well have committed, but its result is lost.
 	}

@@ -39,6 +39,16 @@ func (w *world) settled() {
 	w.Await("all is settled", func() bool { return len(w.Tables().Ended) == 0 })
 }
 
+func (w *world) copiesAgree() {
+	w.t.Helper()
+	c := w.begin(w.Tables().Current[0].Owner)
+	defer c.Rollback()
+	differences, err := c.CompareCopies(c.ctx, span("a", "~"))
+	if err != nil || len(differences) > 0 {
+		w.t.Fatalf("the copies differ: %v, %v", differences, err)
+	}
+}
+
 // sequence returns the number of records that a node has of partition 0.
 func (w *world) sequence(n layout.Node) layout.Sequence {
 	return w.Replicas(n).Report().Holding[0].Last.Sequence
@@ -133,9 +143,10 @@ func TestFrontDiesWithOneRecordMissing(t *testing.T) {
 	playOnThree(t, func(w *world) {
 		c := w.begin(3).put("x0=1", "y1=1")
 		w.Stall(3, true)
-		w.drop(txntest.Transactions, link(3, 2))
+		w.drop(txntest.Transactions, func(_, to layout.Node) bool { return to == 2 })
 		committing := w.blocked(c.tryCommit)
 		w.CrashUnder(func() { committing.ends(txn.ErrOutcomeUnknown) }, 3)
+		w.deliverAll()
 		w.Expire(3)
 		w.settled()
 		w.expect("", 1, 2)
@@ -215,7 +226,7 @@ func TestLostOutcomeIsRepeated(t *testing.T) {
 		c := w.begin(3).put("x0=1")
 		w.Stall(3, true)
 		committing := w.blocked(c.tryCommit)
-		w.drop(txntest.Transactions, link(3, 1))
+		w.drop(txntest.Transactions, func(_, to layout.Node) bool { return to == 1 })
 		w.Stall(3, false)
 		committing.ends(nil)
 		w.fail(1)
@@ -318,74 +329,30 @@ func TestDelegateDiesBeforeItsRecordIsHeld(t *testing.T) {
 	})
 }
 
-// fill writes enough through node 1 to turn a small log over, and returns the rows that it leaves.
-func (w *world) fill(round int) string {
-	padding := string(bytes.Repeat([]byte{'a' + byte(round)}, 2000))
-	for i := range 600 {
-		w.set(1, fmt.Sprintf("row%03d=%s", i%200, padding))
-		time.Sleep(10 * time.Millisecond)
-	}
-	c := w.begin(1)
-	for i := round; i < 200; i += 7 {
-		c.Delete(key(fmt.Sprintf("row%03d", i)))
-	}
-	c.commit()
-	c = w.begin(1)
-	defer c.Rollback()
-	return c.all()
-}
-
-func TestCandidateIsFilledWhileWritesGoOn(t *testing.T) {
-	first := func(layout.Partition) []layout.Node { return []layout.Node{1} }
-	play(t, txntest.Options{Nodes: 2, Place: first, MemoryBytes: 2 << 20}, func(w *world) {
-		w.fill(0)
-		chunks := 0
-		w.Network.Intercept(func(_, _ layout.Node, service string, _ []byte) bool {
-			if chunks++; service == txntest.Bulk && chunks < 10 {
-				time.Sleep(time.Second) // Lets rows change between the steps of the copy.
-			}
-			return true
+func TestDelegatedCommitOutlivesAPlannedMove(t *testing.T) {
+	playOnThree(t, func(w *world) {
+		w.Txns(1).SetEvaluator(appendProgram)
+		w.Hang(3, true)
+		var result []byte
+		running := w.blocked(func() (err error) {
+			result, err = w.Txns(2).Delegate(w.t.Context(), 0, txn.Options{}, []byte("x0"))
+			return err
 		})
-		for p := range layout.Partition(partitions) {
-			w.Aim(p, 1, 2)
-		}
-		rows := w.fill(1)
-		w.Promote(2)
-
-		// What the candidate has joined with must outlast a power cut.
-		w.Crash(1, 2)
-		w.Start(2)
-		w.Expire(1)
-		w.settled()
-		w.expect(rows, 2)
+		w.Assign(0, 2, 1)
+		running.ends(nil)
+		equal(w.t, string(result), "+")
 	})
 }
 
-func TestCopyThatMissedTooMuchIsMadeAnew(t *testing.T) {
-	play(t, txntest.Options{Nodes: 2, MemoryBytes: 2 << 20}, func(w *world) {
-		w.fill(0)
-		w.fail(2)
-		rows := w.fill(1)
-		w.Start(2)
-		w.Promote(2)
-		w.fail(1)
-		w.expect(rows, 2)
-	})
-}
-
-func TestLongSnapshotIsPinnedAndHoldsNoMemory(t *testing.T) {
-	const memory = 2 << 20
-	play(t, txntest.Options{Nodes: 1, MemoryBytes: memory}, func(w *world) {
-		rows := w.fill(0)
-		long := w.begin(1)
-		value := long.get("row001")
-		for round := range 3 {
-			w.fill(1 + round)
+func TestLockWaitOutlastsMovesThatAreFarApart(t *testing.T) {
+	playOnThree(t, func(w *world) {
+		holder, waiter := w.begin(1).put("x0=1"), w.begin(3)
+		waiting := w.blocked(func() error { return waiter.tryPut("x0=2") })
+		for _, nodes := range [][]layout.Node{{2, 1, 3}, {1, 2, 3}} {
+			w.Assign(0, nodes...)
+			time.Sleep(15 * time.Second)
 		}
-		if held := w.Replicas(1).Rows().RecentBytes(); held > memory/2 {
-			w.t.Fatalf("recent versions take %d bytes", held)
-		}
-		equal(w.t, long.all(), rows)
-		equal(w.t, long.get("row001"), value)
+		holder.commit()
+		waiting.ends(nil)
 	})
 }

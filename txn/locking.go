@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/shoaldb/shoal/partition/layout"
 	"github.com/shoaldb/shoal/txn/lock"
@@ -192,6 +193,7 @@ func (t *Txn) lockSpan(ctx context.Context, span Span, partitions layout.Set, ho
 // until none remain. It tries again, for a bounded time, where ask returns errBounced.
 func (t *Txn) atOwners(ctx context.Context, ask func(v *view, owner layout.Node) error) error {
 	var p patience
+	var firstBounce, lastBounce time.Time
 	for !t.remaining.Empty() {
 		v := t.s.view.Load()
 		err := errBounced
@@ -200,9 +202,15 @@ func (t *Txn) atOwners(ctx context.Context, ask func(v *view, owner layout.Node)
 		}
 		if err == nil {
 			t.remaining.RemoveAll(t.here)
-			p = patience{}
+			p, firstBounce = patience{}, time.Time{}
 		} else if errors.Is(err, errBounced) {
-			err = t.s.pause(ctx, &p, v, t.here)
+			// An attempt that took long was waiting for a lock, not for the partition.
+			if now := time.Now(); firstBounce.IsZero() {
+				firstBounce = now
+			} else if now.Sub(lastBounce) > time.Second && now.Sub(firstBounce) < t.opts.LockWait {
+				p = patience{}
+			}
+			err, lastBounce = t.s.pause(ctx, &p, v, t.here), time.Now()
 		}
 		if err != nil {
 			return err

@@ -10,7 +10,7 @@ import (
 )
 
 //msgp:tuple lockRequest keyLock spanLock rowsReply foundRow releaseRequest holdRequest share verdictReply
-//msgp:tuple inquiry conclusion confirmRequest readRequest delegateRequest delegateReply
+//msgp:tuple inquiry conclusion confirmRequest readRequest delegateRequest delegateReply Sum
 //msgp:shim store.Writes as:[]byte using:[]byte/store.Writes
 //msgp:shim partition.Verdict as:uint8 using:uint8/partition.Verdict
 //msgp:shim partition.Decision as:uint8 using:uint8/partition.Decision
@@ -28,6 +28,8 @@ const (
 	tagRead
 	tagDelegate
 	tagOver
+	tagSum
+	tagDetour
 )
 
 // status is how a request ended. Only the front turns it into an error.
@@ -157,6 +159,20 @@ type readRequest struct {
 	Trace      []byte
 }
 
+// sumReply answers a readRequest with checksums in place of rows.
+type sumReply struct {
+	Status status
+	// Sums has one for each partition of the cluster.
+	Sums []Sum
+	// Last is the key after which the next page starts, if there is one.
+	Last []byte
+}
+
+// Sum describes a copy's rows in a span.
+type Sum struct {
+	Rows, Hash uint64
+}
+
 // delegateRequest has a program run, and its record made, for another front.
 type delegateRequest struct {
 	Commit    layout.CommitID
@@ -175,6 +191,12 @@ type delegateReply struct {
 	Result []byte
 	// Failure is the text of an error that has no status.
 	Failure string
+}
+
+// detour has a request passed on, and its reply passed back.
+type detour struct {
+	To      layout.Node
+	Request []byte
 }
 
 // txnList asks a front which of its transactions are over, and is its answer.

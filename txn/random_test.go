@@ -195,7 +195,7 @@ func (b *bank) audit(c *client, random *rand.Rand) error {
 // runBank plays faults, one at a time, and returns the errors other than deadlocks that clients met.
 func runBank(t *testing.T, random *rand.Rand, faults ...func(*bank, layout.Node, *rand.Rand)) (failed []error) {
 	t.Helper()
-	play(t, txntest.Options{Nodes: 3, MemoryBytes: 1 << 20}, func(w *world) {
+	play(t, txntest.Options{Nodes: 3, MemoryBytes: 1 << 20, RelayBytes: random.IntN(2)}, func(w *world) {
 		b := &bank{world: w, fates: map[string]bool{}, clients: map[layout.Node]*clients{}}
 		// Messages take time, so that faults find work under way.
 		var mu sync.Mutex
@@ -221,6 +221,7 @@ func runBank(t *testing.T, random *rand.Rand, faults ...func(*bank, layout.Node,
 
 		final := w.begin(1).all()
 		w.expect(final, 2, 3)
+		w.copiesAgree()
 		committed := 0
 		for receipt, want := range b.fates {
 			if equal(w.t, strings.Contains(final, receipt+"="), want); want {

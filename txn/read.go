@@ -147,7 +147,7 @@ func (s *Service) serveRead(r *readRequest) (reply *rowsReply, err error) {
 func (s *Service) readPage(r *readRequest, reply *rowsReply) error {
 	var rows store.Scanner
 	var memory arena
-	s.cfg.Replicas.Rows().Scan(s.bounded(), store.Range{Start: r.Start, End: r.End, Partitions: r.Partitions, At: r.At.Time, Reverse: r.Reverse}, &rows)
+	s.cfg.Replicas.Rows().Scan(s.bounded(), r.storeRange(), &rows)
 	defer rows.Close()
 	for size := 0; !reply.More && rows.Next(); {
 		row := foundRow{Partition: rows.Partition(), Key: memory.copy(rows.Key()), Value: memory.copy(rows.Row().Value), Found: true}

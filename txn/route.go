@@ -3,7 +3,9 @@ package txn
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/tinylib/msgp/msgp"
@@ -38,6 +40,8 @@ type peer struct {
 	incarnation layout.Incarnation
 	ctx         context.Context
 	end         context.CancelFunc
+	// detours counts the failures of callAnyhow, and so picks its route.
+	detours atomic.Uint32
 }
 
 func (v *view) successor(ctx context.Context, tables *layout.Tables, node layout.Node, self layout.Incarnation) *view {
@@ -177,6 +181,32 @@ func (s *Service) call(ctx context.Context, v *view, to layout.Node, tag byte, r
 	defer cancel()
 	defer context.AfterFunc(peer.ctx, cancel)()
 	return partition.Call(ctx, s.cfg.Network, to, tag, request, reply)
+}
+
+// callAnyhow is call for requests that may be repeated, and without which locks would stay. After a
+// failure it goes through the next of the other nodes, so a cut between two live nodes holds up nobody else.
+func (s *Service) callAnyhow(ctx context.Context, v *view, to layout.Node, tag byte, request msgp.MarshalSizer, reply msgp.Unmarshaler) (err error) {
+	peer := v.peers[to]
+	if peer == nil {
+		return errBounced
+	}
+	via, detours := to, peer.detours.Load()
+	if detours > 0 {
+		nodes := slices.DeleteFunc(slices.Sorted(maps.Keys(v.peers)), func(n layout.Node) bool { return n == s.cfg.Node })
+		via = nodes[(slices.Index(nodes, to)+int(detours))%len(nodes)]
+	}
+	if via == to {
+		err = s.call(ctx, v, to, tag, request, reply)
+	} else {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(peer.ctx, cancel)()
+		err = s.call(ctx, v, via, tagDetour, &detour{To: to, Request: partition.Encode(tag, request)}, reply)
+	}
+	if err != nil {
+		peer.detours.CompareAndSwap(detours, detours+1)
+	}
+	return err
 }
 
 // timestamp takes a timestamp for an incarnation of this node.

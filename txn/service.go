@@ -240,6 +240,14 @@ func (s *Service) Serve(ctx context.Context, _ layout.Node, request []byte) ([]b
 		return partition.Answer(body, func(r *confirmRequest) (*verdictReply, error) { return s.verdictsOf(s.ownerConfirm(r)) })
 	case tagRead:
 		return partition.Answer(body, s.serveRead)
+	case tagSum:
+		return partition.Answer(body, s.serveSum)
+	case tagDetour:
+		var d detour
+		if _, err := d.UnmarshalMsg(body); err != nil {
+			return nil, err
+		}
+		return s.cfg.Network.Call(ctx, d.To, d.Request)
 	case tagDelegate:
 		return partition.Answer(body, func(r *delegateRequest) (*delegateReply, error) { return s.serveDelegate(ctx, r), nil })
 	case tagOver:

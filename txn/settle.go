@@ -110,7 +110,7 @@ func (s *Service) reap() {
 		var over txnList
 		if node == s.cfg.Node {
 			over = s.over(ids)
-		} else if s.call(ctx, v, node, tagOver, ids, &over) != nil {
+		} else if s.callAnyhow(ctx, v, node, tagOver, ids, &over) != nil {
 			continue
 		}
 		for _, id := range over {

@@ -94,6 +94,10 @@ func before(a, b []byte, reverse bool) bool {
 	return bytes.Compare(a, b) < 0
 }
 
+func (r *readRequest) storeRange() store.Range {
+	return store.Range{Start: r.Start, End: r.End, Partitions: r.Partitions, At: r.At.Time, Reverse: r.Reverse}
+}
+
 func (r *readRequest) skipPast(key []byte) {
 	rest := Span{Start: r.Start, End: r.End}.past(bytes.Clone(key), r.Reverse)
 	r.Start, r.End = rest.Start, rest.End
@@ -110,10 +114,8 @@ func (c *copies) open() error {
 	c.opened = true
 	for i := range c.sources {
 		src := &c.sources[i]
-		if r := &src.request; src.node == c.s.cfg.Node {
-			c.s.cfg.Replicas.Rows().Scan(c.s.bounded(), store.Range{
-				Start: r.Start, End: r.End, Partitions: r.Partitions, At: r.At.Time, Reverse: r.Reverse,
-			}, &src.local)
+		if src.node == c.s.cfg.Node {
+			c.s.cfg.Replicas.Rows().Scan(c.s.bounded(), src.request.storeRange(), &src.local)
 		}
 		if err := c.advance(src); err != nil {
 			return err

@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"context"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -15,6 +14,9 @@ const (
 	chunkKeys  = 32 << 10
 )
 
+// FirstCursor is where the first chunk starts.
+var FirstCursor = []byte{0x01}
+
 // Chunk is a run of Pebble's rows, in the form in which Pebble holds them.
 type Chunk struct {
 	Rows Writes
@@ -24,12 +26,9 @@ type Chunk struct {
 	Horizon layout.Timestamp
 }
 
-// Export reads the chunk that starts at cursor, or the first if that is empty.
+// Export reads the chunk that starts at cursor.
 // It takes no snapshot: each chunk shows Pebble at a moment of its own.
 func (s *Store) Export(cursor []byte, wanted func(layout.Partition, layout.Sequence) bool) (Chunk, error) {
-	if len(cursor) == 0 {
-		cursor = firstRow
-	}
 	rows, err := s.db.NewIter(&pebble.IterOptions{LowerBound: cursor})
 	if err != nil {
 		return Chunk{}, err
@@ -68,17 +67,17 @@ func (s *Store) Import(partitions layout.Set, chunk Chunk) error {
 
 // Empty deletes all rows of some partitions that are not served and get no new
 // writes. It calls pause after each chunk, and gives up if that fails.
-func (s *Store) Empty(ctx context.Context, partitions layout.Set, pause func(context.Context) error) error {
+func (s *Store) Empty(partitions layout.Set, pause func() error) error {
 	if err := s.dropRecent(nil, nil, func(e *entry) bool { return partitions.Has(e.newest.batch.partition) }); err != nil {
 		return err
 	}
-	for cursor := firstRow; cursor != nil; {
+	for cursor := FirstCursor; cursor != nil; {
 		chunk, err := s.Export(cursor, func(p layout.Partition, _ layout.Sequence) bool { return partitions.Has(p) })
 		if err == nil {
 			err = s.deleteRows(chunk.Rows)
 		}
 		if err == nil {
-			err = pause(ctx)
+			err = pause()
 		}
 		if err != nil {
 			return err

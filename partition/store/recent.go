@@ -99,8 +99,9 @@ func (s *Store) Commit(b *Batch, ts layout.Timestamp, exact bool) {
 func (s *Store) Abort(b *Batch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for i := range b.versions {
-		if v := &b.versions[i]; v.entry != nil {
+	versions := b.versions
+	for i := range versions {
+		if v := &versions[i]; v.entry != nil {
 			s.cut(v, v.older)
 		}
 	}
@@ -124,7 +125,9 @@ func (s *Store) cut(first, stop *version) {
 	*link = stop
 	for v := first; v != stop; {
 		s.recentBytes.Add(-v.bytes())
-		v.batch.inMap.Add(-1)
+		if v.batch.inMap.Add(-1) == 0 {
+			v.batch.versions = nil // The batch may be remembered for long, and need not keep its record.
+		}
 		older := v.older
 		v.entry, v.older = nil, nil
 		v = older

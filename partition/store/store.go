@@ -22,7 +22,6 @@ import (
 var (
 	horizonKey = []byte("\x00horizon")
 	noteKey    = []byte("\x00note")
-	firstRow   = []byte{0x01}
 )
 
 // Config describes a store.

@@ -183,7 +183,7 @@ func TestDiscardAndEmptyRemoveOnlyTheirRows(t *testing.T) {
 	}
 	must(t, s.WriteOut(layout.Snapshots{Floor: 2}, false))
 	must(t, s.Discard([]byte("b"), []byte("c")))
-	must(t, s.Empty(t.Context(), layout.SetOf(1), func(context.Context) error { return nil }))
+	must(t, s.Empty(layout.SetOf(1), func() error { return nil }))
 	rows, err := scan(s, Range{Start: []byte("a"), End: []byte("z"), Partitions: all, At: layout.Latest})
 	if must(t, err); !slices.Equal(rows, []string{"a0=v", "c0=v"}) {
 		t.Fatalf("left %v", rows)

@@ -3,6 +3,7 @@ package lock
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -20,6 +21,9 @@ var (
 	// ErrReleased says that the holder's locks in the partition were released while it asked for another.
 	ErrReleased = errors.New("the transaction has left the partition")
 )
+
+// releaseStep is how many locks are released before others get a turn at the table.
+const releaseStep = 4096
 
 // Table is safe for concurrent use.
 type Table struct {
@@ -321,16 +325,24 @@ func (t *Table) release(h *Holder, partitions layout.Set) {
 	if w := h.waiting; w != nil && partitions.Has(w.row.partition) {
 		t.dismiss(w, ErrReleased)
 	}
+	freed := make([]*row, 0, 16)
 	h.rows = slices.DeleteFunc(h.rows, func(r *row) bool {
 		if partitions.Has(r.partition) {
-			t.revoke(h, r)
+			freed = append(freed, r)
 			return true
 		}
 		return false
 	})
 	t.releaseGaps(h)
-	if h.tokens.Empty() {
+	if h.tokens.Empty() && t.holders[h.id] == h {
 		delete(t.holders, h.id)
+	}
+	for i, r := range freed {
+		if t.revoke(h, r); i%releaseStep == releaseStep-1 {
+			t.mu.Unlock()
+			runtime.Gosched()
+			t.mu.Lock()
+		}
 	}
 }
 

@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/shoaldb/shoal/node/rpc/memnet"
 	"github.com/shoaldb/shoal/partition"
@@ -32,6 +35,8 @@ type Options struct {
 	Place func(layout.Partition) []layout.Node
 	// MemoryBytes is each node's; small values make the log and the recent versions turn over quickly.
 	MemoryBytes int64
+	// RelayBytes is 1 to have the relay always on.
+	RelayBytes int
 }
 
 // Cluster is some nodes and their manager. Its methods fail the test rather than return errors.
@@ -50,8 +55,10 @@ type node struct {
 	replicas *partition.Server
 	txns     *txn.Service
 	link     *link
-	stop     context.CancelFunc
-	beating  sync.WaitGroup
+	// hung makes the log's syncs wait.
+	hung    atomic.Bool
+	stop    context.CancelFunc
+	beating sync.WaitGroup
 }
 
 // Single returns the service of a new cluster of one node.
@@ -80,10 +87,8 @@ func New(tb testing.TB, opts Options) *Cluster {
 	tables.Next = tables.Current
 	c.manager = manager{tables: tables, reports: map[layout.Incarnation]layout.Report{}, links: map[layout.Node]*link{}}
 	tb.Cleanup(func() {
+		c.Crash(all...)
 		c.Network.Close()
-		for _, n := range all {
-			c.Crash(n)
-		}
 	})
 	for _, n := range all {
 		c.Start(n)
@@ -109,15 +114,22 @@ func (c *Cluster) Start(n layout.Node) {
 	c.tb.Helper()
 	l := &link{manager: &c.manager, node: n, nudges: make(chan struct{}, 1)}
 	shipping, bulk, transactions := c.Network.Endpoint(n, Shipping), c.Network.Endpoint(n, Bulk), c.Network.Endpoint(n, Transactions)
+	run := &node{link: l}
+	disk := errorfs.Wrap(c.disks[n], errorfs.InjectorFunc(func(op errorfs.Op) error {
+		for op.Kind == errorfs.OpFileSyncData && strings.HasSuffix(op.Path, ".log") && run.hung.Load() {
+			time.Sleep(time.Millisecond)
+		}
+		return nil
+	}))
 	replicas, err := partition.Open(partition.Config{
-		Node: n, Partitions: c.opts.Partitions, FS: c.disks[n], Dir: "/", MemoryBytes: cmp.Or(c.opts.MemoryBytes, 32<<20),
-		Network: shipping, Bulk: bulk, Nudge: l.Nudge, Fail: func(err error) { c.tb.Errorf("node %d: %v", n, err) },
+		Node: n, Partitions: c.opts.Partitions, FS: disk, Dir: "/", MemoryBytes: cmp.Or(c.opts.MemoryBytes, 32<<20),
+		RelayBytes: c.opts.RelayBytes, Network: shipping, Bulk: bulk, Nudge: l.Nudge, Fail: func(err error) { c.tb.Errorf("node %d: %v", n, err) },
 		Logger: slog.New(slog.NewTextHandler(c.tb.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})).With("node", n),
 	})
 	if err != nil {
 		c.tb.Fatalf("start node %d: %v", n, err)
 	}
-	run := &node{replicas: replicas, link: l, txns: txn.New(txn.Config{Node: n, Replicas: replicas, Manager: l, Network: transactions})}
+	run.replicas, run.txns = replicas, txn.New(txn.Config{Node: n, Replicas: replicas, Manager: l, Network: transactions})
 	shipping.Handle(replicas)
 	bulk.Handle(replicas)
 	transactions.Handle(run.txns)
@@ -180,6 +192,7 @@ func (c *Cluster) CrashUnder(leave func(), nodes ...layout.Node) {
 		c.disks[run.link.node] = c.disks[run.link.node].CrashClone(vfs.CrashCloneCfg{})
 	}
 	for _, run := range runs {
+		run.hung.Store(false)
 		run.stop()
 		run.beating.Wait()
 		run.txns.Close()
@@ -201,6 +214,27 @@ func (c *Cluster) Mute(n layout.Node, muted bool) {
 
 // Stall holds back a node's timestamps, or lets them go. A commit waits for one once its records are held.
 func (c *Cluster) Stall(n layout.Node, stalled bool) { c.running(n).link.stalled.Store(stalled) }
+
+// Hang makes the syncs of a node's log wait, or lets them go.
+func (c *Cluster) Hang(n layout.Node, hung bool) { c.running(n).hung.Store(hung) }
+
+// FreezeSets keeps the manager from storing levelled sets, or lets it.
+func (c *Cluster) FreezeSets(frozen bool) { c.manager.frozen.Store(frozen) }
+
+// LogBytes returns the size of a node's log.
+func (c *Cluster) LogBytes(n layout.Node) (bytes int64) {
+	c.tb.Helper()
+	names, err := c.disks[n].List("/log")
+	if err != nil {
+		c.tb.Fatal(err)
+	}
+	for _, name := range names {
+		if info, err := c.disks[n].Stat("/log/" + name); err == nil {
+			bytes += info.Size()
+		}
+	}
+	return bytes
+}
 
 // Tables returns what the manager has stored.
 func (c *Cluster) Tables() *layout.Tables {

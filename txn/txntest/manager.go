@@ -20,6 +20,8 @@ type manager struct {
 	now     layout.Timestamp
 	reports map[layout.Incarnation]layout.Report
 	links   map[layout.Node]*link
+	// frozen keeps levelled sets from being stored.
+	frozen atomic.Bool
 }
 
 // link is one run of a node, as the manager sees it.
@@ -136,7 +138,7 @@ func (m *manager) storeLevelled(levelled []layout.Levelled) {
 			return !next.Has(n) && t.Up(n) && m.links[n].applied < t.Version && !m.links[n].muted.Load()
 		})
 	})
-	if len(levelled) > 0 {
+	if len(levelled) > 0 && !m.frozen.Load() {
 		m.change(func(t *layout.Tables) {
 			for _, l := range levelled {
 				t.Current[l.Partition] = t.Next[l.Partition]
