@@ -78,7 +78,7 @@ func (s *session) control(ctx context.Context, c control) (err error) {
 		return err
 	}
 	if c.release {
-		return wire.ErrHangUp
+		s.conn.CloseAfterReply()
 	}
 	if c.verb != verbBegin && !c.chain {
 		s.next = nil

@@ -42,6 +42,7 @@ type Server struct {
 	plans    *plan.Cache
 	protocol *wire.Server
 
+	closing          atomic.Bool
 	deputies         deputies
 	engineStatements atomic.Uint64
 
@@ -92,6 +93,7 @@ func (s *Server) Serve(ctx context.Context, _ layout.Node, request []byte) ([]by
 
 // Close cuts every connection, which rolls its transaction back.
 func (s *Server) Close() error {
+	s.closing.Store(true)
 	s.protocol.Close()
 	s.engine.Catalog().Close()
 	return nil

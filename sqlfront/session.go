@@ -211,6 +211,9 @@ func (s *session) failed(err error) error {
 		return nil
 	}
 	err = clientError(err)
+	if s.server.closing.Load() && errors.Is(err, wire.ErrInterrupted) {
+		return wire.Errorf(1053, "08S01", "Server shutdown in progress")
+	}
 	if known, ok := errors.AsType[*wire.Error](err); ok {
 		s.sql.Warn(&sql.Warning{Level: "Error", Code: int(known.Number), Message: known.Message})
 		s.sql.GetLastQueryInfo().RowCount.Store(-1)

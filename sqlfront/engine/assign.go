@@ -74,7 +74,11 @@ func (s *Session) newAssignments(ctx *sql.Context, exprs *plan.UpdateExprs) (ass
 		if err != nil {
 			return a, err
 		}
-		a.list = append(a.list, assignment{field.Index(), catalog.Column{Name: field.Name(), Type: t, Nullable: true}, set.RightChild})
+		value, err := correct(ctx, set.RightChild)
+		if err != nil {
+			return a, err
+		}
+		a.list = append(a.list, assignment{field.Index(), catalog.Column{Name: field.Name(), Type: t, Nullable: true}, value})
 	}
 	return a, nil
 }

@@ -22,8 +22,27 @@ var errNoFiles = sqlError(1290, "HY000", "Shoal reads and writes no files of the
 func (b builder) Build(ctx *sql.Context, node sql.Node, row sql.Row) (sql.RowIter, error) {
 	s := sessionOf(ctx)
 	x := s.running
+	if fixed, err := x.corrected(ctx, node); err != nil {
+		return nil, err
+	} else if fixed != nil {
+		return b.base.Build(ctx, fixed, row)
+	}
 	var refusal error
 	switch n := node.(type) {
+	case *plan.Distinct:
+		return b.buildDistinct(ctx, n, row)
+	case *plan.SetOp:
+		return b.buildSetOp(ctx, n, row)
+	case *plan.HashLookup:
+		collateHashJoin(ctx, n)
+	case *plan.ShowCreateTable:
+		if t := shownTable(n.Child); t != nil && !n.IsView {
+			return t.showCreate(ctx)
+		}
+	case *plan.ShowColumns:
+		if t := shownTable(n.Child); t != nil {
+			return t.showColumns(n.Full), nil
+		}
 	case *plan.InsertInto:
 		return b.buildInsert(ctx, x, n, row)
 	case *plan.UpdateSource:

@@ -145,12 +145,13 @@ func (d *definition) edit(ctx context.Context) (err error) {
 	isRename := func(clause *sqlparser.DDL) bool {
 		return clause.Action == sqlparser.RenameStr && len(clause.FromTables) > 0
 	}
-	tree := d.stmt.AST
-	others := slices.DeleteFunc(slices.Clone(d.clauses()), isRename)
-	if alter, ok := tree.(*sqlparser.AlterTable); ok {
-		tree = &sqlparser.AlterTable{Auth: alter.Auth, Table: alter.Table, Statements: others}
+	pieces := []sqlparser.Statement{d.stmt.AST}
+	if alter, ok := d.stmt.AST.(*sqlparser.AlterTable); ok {
+		pieces = piecesOf(alter, slices.DeleteFunc(slices.Clone(alter.Statements), isRename))
+	} else if isRename(d.ddl()) {
+		pieces = nil
 	}
-	if len(others) > 0 || d.clauses() == nil {
+	for _, tree := range pieces {
 		if err := d.apply(c, x, tree); err != nil {
 			return err
 		}
@@ -161,6 +162,39 @@ func (d *definition) edit(ctx context.Context) (err error) {
 		}
 	}
 	return err
+}
+
+// piecesOf splits ALTER TABLE, since the engine checks every clause against the table as it was. Indexes
+// and constraints are dropped first and added last. Clauses that are valid only together stay together.
+func piecesOf(alter *sqlparser.AlterTable, clauses []*sqlparser.DDL) (pieces []sqlparser.Statement) {
+	rank := func(c *sqlparser.DDL) int {
+		switch {
+		case c.ColumnAction != "" && c.TableSpec != nil && bool(c.TableSpec.Columns[0].Type.Autoincrement),
+			c.IndexSpec != nil && c.IndexSpec.Type == sqlparser.PrimaryStr:
+			return 2
+		case c.ConstraintAction == sqlparser.DropStr:
+			return -1
+		case c.IndexSpec != nil && c.IndexSpec.Action == sqlparser.DropStr:
+			return 0
+		case c.IndexSpec != nil || c.ConstraintAction != "":
+			return 3
+		default:
+			return 1
+		}
+	}
+	together := slices.ContainsFunc(clauses, func(c *sqlparser.DDL) bool { return rank(c) == 2 && c.ColumnAction != "" })
+	if !together {
+		slices.SortStableFunc(clauses, func(a, b *sqlparser.DDL) int { return rank(a) - rank(b) })
+	}
+	for len(clauses) > 0 {
+		count := 1
+		for count < len(clauses) && (together || rank(clauses[0]) == 2 && rank(clauses[count]) == 2) {
+			count++
+		}
+		pieces = append(pieces, &sqlparser.AlterTable{Auth: alter.Auth, Table: alter.Table, Statements: clauses[:count]})
+		clauses = clauses[count:]
+	}
+	return pieces
 }
 
 func (d *definition) apply(ctx *sql.Context, x *execution, tree sqlparser.Statement) error {

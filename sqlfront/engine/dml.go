@@ -22,11 +22,18 @@ type writing struct {
 	*tally
 }
 
-func (x *execution) newWriting(target sql.Table, checks sql.CheckConstraints, ignore bool) (writing, error) {
-	w := writing{table: unwrap(target), checks: checks, ignore: ignore, tally: &tally{}}
+func (x *execution) newWriting(ctx *sql.Context, target sql.Table, checks sql.CheckConstraints, ignore bool) (writing, error) {
+	w := writing{table: unwrap(target), ignore: ignore, tally: &tally{}}
 	if w.table == nil {
 		return w, errReadOnlyDatabase("mysql")
 	}
+	w.checks = mapped(checks, func(check *sql.CheckConstraint) *sql.CheckConstraint {
+		own := *check
+		if fixed, err := correct(ctx, check.Expr); err == nil {
+			own.Expr = fixed
+		}
+		return &own
+	})
 	if !x.hasWrite {
 		x.tally = w.tally
 	}
@@ -53,7 +60,7 @@ func (b builder) buildInsert(ctx *sql.Context, x *execution, n *plan.InsertInto,
 		return nil, err
 	}
 	i := &insertRows{node: n}
-	if i.writing, err = x.newWriting(target, n.Checks(), n.Ignore); err != nil {
+	if i.writing, err = x.newWriting(ctx, target, n.Checks(), n.Ignore); err != nil {
 		return nil, err
 	}
 	if i.onRepeat, err = i.session.newAssignments(ctx, n.OnDupExprs); err != nil {
@@ -254,7 +261,7 @@ func (b builder) buildUpdate(ctx *sql.Context, x *execution, n *plan.Update, row
 		return nil, err
 	}
 	u := &updateRows{editor: target.Updater(ctx)}
-	if u.writing, err = x.newWriting(target, n.Checks(), n.Ignore); err != nil {
+	if u.writing, err = x.newWriting(ctx, target, n.Checks(), n.Ignore); err != nil {
 		return nil, err
 	}
 	u.updates = true

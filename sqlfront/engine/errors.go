@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/analyzer/analyzererrors"
@@ -143,6 +144,9 @@ func ClientError(err error) *wire.Error {
 		return known
 	}
 	// An error may be of several kinds, one wrapping another. The lowest number keeps the choice stable.
+	if inner, ok := errors.AsType[*kinds.Error](err); ok {
+		err = inner
+	}
 	var code mysqlCode
 	for kind, candidate := range codeOfKind {
 		if kind.Is(err) && (code.number == 0 || candidate.number < code.number) {
@@ -152,7 +156,28 @@ func ClientError(err error) *wire.Error {
 	if code.number == 0 {
 		return fromSQLError(sql.CastSQLError(err))
 	}
-	return &wire.Error{Number: code.number, State: code.state, Message: err.Error()}
+	return &wire.Error{Number: code.number, State: code.state, Message: reworded(code.number, err.Error())}
+}
+
+// wordings gives MySQL's text to the errors that clients recognise by it.
+var wordings = map[uint16]struct {
+	engines *regexp.Regexp
+	mysqls  string
+}{
+	1007: {regexp.MustCompile(`^can't create database (.*); database exists$`), "Can't create database '$1'; database exists"},
+	1046: {regexp.MustCompile(`^no database selected$`), "No database selected"},
+	1048: {regexp.MustCompile(`^column name '(.*)' is non-nullable.*$`), "Column '$1' cannot be null"},
+	1049: {regexp.MustCompile(`^database not found: (.*)$`), "Unknown database '$1'"},
+	1050: {regexp.MustCompile(`^table with name (.*) already exists$`), "Table '$1' already exists"},
+	1054: {regexp.MustCompile(`^.*column "([^"]*)".*$`), "Unknown column '$1'"},
+	1146: {regexp.MustCompile(`^table not found: ([^,]*).*$`), "Table '$1' doesn't exist"},
+}
+
+func reworded(number uint16, message string) string {
+	if w, ok := wordings[number]; ok {
+		return w.engines.ReplaceAllString(message, w.mysqls)
+	}
+	return message
 }
 
 func fromSQLError(e *mysql.SQLError) *wire.Error {

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/expression"
+	builtin "github.com/dolthub/go-mysql-server/sql/expression/function"
 	"github.com/dolthub/go-mysql-server/sql/types"
 )
 
@@ -19,6 +21,7 @@ func init() {
 		{name: "get_lock", arity: 2, result: types.Int64, call: getLock},
 		{name: "release_lock", arity: 1, result: types.Int64, call: releaseLock},
 		{name: "is_free_lock", arity: 1, result: types.Int64, call: isFreeLock},
+		{name: "is_used_lock", arity: 1, result: types.Int64, call: isUsedLock},
 		{name: "release_all_locks", result: types.Int64, call: func(ctx *sql.Context, _ []any) (any, error) {
 			return sessionOf(ctx).releaseNamedLocks(), nil
 		}},
@@ -26,6 +29,24 @@ func init() {
 		functions[f.name] = sql.FunctionN{Name: f.name, Fn: f.with}
 	}
 }
+
+// unfolded hides that an expression has no input, lest the analyzer evaluate it once for all rows.
+type unfolded struct{ sql.Expression }
+
+func newRand(ctx *sql.Context, args ...sql.Expression) (sql.Expression, error) {
+	random, err := builtin.NewRand(ctx, args...)
+	if len(args) > 0 {
+		return random, err
+	}
+	return unfolded{random}, err
+}
+
+func (unfolded) Children() []sql.Expression { return []sql.Expression{expression.NewBindVar("")} }
+
+func (u unfolded) WithChildren(*sql.Context, ...sql.Expression) (sql.Expression, error) {
+	return u, nil
+}
+func (unfolded) IsNonDeterministic() bool { return true }
 
 // function is a call of a function of ours. It is never folded.
 type function struct {

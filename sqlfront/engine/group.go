@@ -2,6 +2,7 @@ package engine
 
 import (
 	"io"
+	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/expression/function/aggregation"
@@ -22,7 +23,21 @@ func collationOf(ctx *sql.Context, e sql.Expression) *codec.Collation {
 	if t, ok := e.Type(ctx).(sql.TypeWithCollation); ok && id == sql.Collation_binary {
 		id = t.Collation()
 	}
+	return collationMeant(ctx, id)
+}
+
+// collationMeant corrects the engine's own default, which it gives to many computed strings.
+// That stands only if something in the statement asks for a case-sensitive collation.
+func collationMeant(ctx *sql.Context, id sql.CollationID) *codec.Collation {
+	if s := sessionOf(ctx); id == sql.Collation_Default && !s.running.caseSensitive {
+		return codec.LookupCollation(s.Settings().Collation)
+	}
 	return codec.LookupCollation(codec.CollationID(id))
+}
+
+func mentionsCaseSensitive(text string) bool {
+	text = strings.ToLower(text)
+	return strings.Contains(text, "_bin") || strings.Contains(text, "_cs")
 }
 
 func keyerOf(ctx *sql.Context, exprs []sql.Expression) keyer {

@@ -105,6 +105,17 @@ func isFreeLock(ctx *sql.Context, args []any) (any, error) {
 	return int64(1), nil
 }
 
+// isUsedLock can name only the caller: connections are numbered by each node for itself.
+func isUsedLock(ctx *sql.Context, args []any) (any, error) {
+	if name, _ := lockName(ctx, args[0]); sessionOf(ctx).namedLocks[name] != nil {
+		return int64(ctx.ID()), nil
+	}
+	if free, err := isFreeLock(ctx, args); err != nil || free == int64(1) {
+		return nil, err
+	}
+	return int64(0), nil
+}
+
 func (s *Session) releaseNamedLocks() (holds int64) {
 	for _, lock := range s.namedLocks {
 		lock.tx.Rollback()

@@ -80,8 +80,12 @@ func (provider) DropDatabase(ctx *sql.Context, name string) error {
 	return nil
 }
 
-func (provider) Function(_ *sql.Context, _, name string) (sql.Function, bool) {
-	f, ok := functions[strings.ToLower(name)]
+func (provider) Function(ctx *sql.Context, _, name string) (sql.Function, bool) {
+	name = strings.ToLower(name)
+	if s, ours := ctx.Session.(*Session); ours && name == "rand" && !s.running.forCache && s.running.definition == nil {
+		return sql.FunctionN{Name: name, Fn: newRand}, true
+	}
+	f, ok := functions[name]
 	return f, ok
 }
 

@@ -52,6 +52,13 @@ type execution struct {
 	// definition is set while DDL edits a draft.
 	definition *definition
 
+	// corrections maps nodes to what is built in their place.
+	corrections map[sql.Node]sql.Node
+	// caseSensitive says that the statement, or one of its tables, has such a collation.
+	caseSensitive bool
+	// forCache says that the statement is only being bound, for the plan cache.
+	forCache bool
+
 	scans map[*scan]struct{}
 	// locked is shared with the statements of the triggers.
 	locked *lockedRows
@@ -156,6 +163,7 @@ func (s *Session) Query(ctx context.Context, stmt *Statement, params []codec.Val
 		ctx, cancel = context.WithTimeout(ctx, s.Settings().selectLimit)
 		defer cancel()
 	}
+	x.caseSensitive = contains(stmt.Text, "collate") && mentionsCaseSensitive(stmt.Text)
 	x.start, x.locks = start, s.planLocks(stmt, params)
 	c := s.newContext(ctx, stmt.Text)
 	bindings, err := s.bindings(stmt, params)
@@ -305,7 +313,7 @@ func (s *Session) Bind(tree sqlparser.Statement, query string, bindings map[stri
 	x, err := s.start(&Statement{AST: tree, Text: query})
 	defer s.finish(x, &err)
 	defer s.contain(&err)
-	if err == nil {
+	if x.forCache = true; err == nil {
 		node, _, err = x.bind(s.newContext(context.Background(), query), tree, bindings)
 	}
 	return node, err

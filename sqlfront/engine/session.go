@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/dolthub/go-mysql-server/sql"
@@ -174,6 +175,13 @@ func (s *Session) Warn(warning *sql.Warning) {
 	if s.WarningCount() < maxWarnings {
 		s.BaseSession.Warn(warning)
 	}
+}
+
+// Warnings implements sql.Session, with the oldest first.
+func (s *Session) Warnings() []*sql.Warning {
+	warnings := s.BaseSession.Warnings()
+	slices.Reverse(warnings)
+	return warnings
 }
 
 // Context returns a context for the engine's expressions outside its own statements.

@@ -218,6 +218,10 @@ var (
 )
 
 func checkVariable(name string, value any) error {
+	if bits, ok := value.(uint64); ok && name == "sql_mode" {
+		modes, _, _ := sql.SystemVariables.GetGlobal(name)
+		value = labelled(bits, modes.GetType())
+	}
 	text := strings.ToUpper(fmt.Sprint(value))
 	if slices.Contains(unhonouredSwitches, name) && !slices.Contains([]string{"0", "OFF", "FALSE"}, text) {
 		return Unsupported(name)

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"maps"
 	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
@@ -141,6 +142,8 @@ func respell(text string) (respelled string, sharesLocks bool) {
 // adapt refuses what the engine would accept and ignore, and fills in MySQL's defaults.
 func adapt(tree sqlparser.Statement) error {
 	switch n := tree.(type) {
+	case sqlparser.SelectStatement:
+		separateAggregates(n, nil)
 	case *sqlparser.Delete:
 		// Without a filter the engine would make it a TRUNCATE.
 		if n.Where == nil {
@@ -171,6 +174,41 @@ func adapt(tree sqlparser.Statement) error {
 		return refuseIf(n.EventSpec != nil && n.Action != sqlparser.DropStr, "events", nil)
 	}
 	return nil
+}
+
+// separateAggregates keeps a subquery's aggregate from being taken for the same one of an outer
+// query, as the binder goes by their text. outer counts the enclosing queries that use each function.
+func separateAggregates(query sqlparser.SQLNode, outer map[string]int) {
+	var subqueries []*sqlparser.Subquery
+	inner := map[string]int{}
+	maps.Copy(inner, outer)
+	_ = sqlparser.Walk(func(node sqlparser.SQLNode) (bool, error) {
+		if subquery, ok := node.(*sqlparser.Subquery); ok {
+			subqueries = append(subqueries, subquery)
+			return false, nil
+		}
+		if call, ok := node.(*sqlparser.FuncExpr); ok && call.IsAggregate() && len(call.Exprs) == 1 {
+			name := call.Name.Lowered()
+			inner[name] = outer[name] + 1
+			if argument, ok := call.Exprs[0].(*sqlparser.AliasedExpr); ok {
+				argument.Expr = coalesced(argument.Expr, outer[name])
+			} else if outer[name] > 0 {
+				call.Exprs[0] = &sqlparser.AliasedExpr{Expr: coalesced(sqlparser.NewIntVal([]byte("1")), outer[name])}
+			}
+		}
+		return true, nil
+	}, query)
+	for _, subquery := range subqueries {
+		separateAggregates(subquery.Select, inner)
+	}
+}
+
+// coalesced returns e inside at least depth calls of COALESCE.
+func coalesced(e sqlparser.Expr, depth int) sqlparser.Expr {
+	if depth == 0 || strings.HasPrefix(sqlparser.String(e), strings.Repeat("coalesce(", depth)) {
+		return e
+	}
+	return coalesced(&sqlparser.FuncExpr{Name: sqlparser.NewColIdent("coalesce"), Exprs: sqlparser.SelectExprs{&sqlparser.AliasedExpr{Expr: e}}}, depth)
 }
 
 func adaptAuthentication(a *sqlparser.Authentication) error {

@@ -16,7 +16,8 @@ import (
 type compiled struct {
 	rows *exec.Table
 	// schema has virtual columns pass for stored ones, which they are.
-	schema sql.Schema
+	schema        sql.Schema
+	caseSensitive bool
 }
 
 func (e *Engine) compile(t *catalog.Table) (any, error) {
@@ -31,6 +32,9 @@ func (e *Engine) compile(t *catalog.Table) (any, error) {
 			return nil, err
 		}
 		c.schema = append(c.schema, column)
+		if id := t.Columns[i].Type.Collation; id != 0 && mentionsCaseSensitive(sql.CollationID(id).Name()) {
+			c.caseSensitive = true
+		}
 	}
 	return c, nil
 }
@@ -93,6 +97,7 @@ var (
 )
 
 func (s *Session) newTable(t *catalog.Table) *table {
+	s.running.caseSensitive = s.running.caseSensitive || compiledOf(t).caseSensitive
 	return &table{session: s, stored: t, x: s.running, stable: s.running.phase == binding}
 }
 

@@ -110,7 +110,7 @@ func (in *Insert) write(e *Env, rowNumber, total int) (duplicates int, err error
 		}
 	}
 	for in.Replace || in.Ignore || in.Upsert != nil {
-		existing, duplicate, err := e.Conflict(t, row, nil)
+		existing, index, err := e.collision(t, row, nil)
 		if err != nil {
 			return 0, err
 		}
@@ -121,7 +121,7 @@ func (in *Insert) write(e *Env, rowNumber, total int) (duplicates int, err error
 			return in.upsert(e, existing, rowNumber)
 		}
 		if !in.Replace {
-			e.warn(duplicate)
+			e.warn(e.duplicateError(index, row))
 			if !generated && e.result.Affected > 0 {
 				in.reportID(e, false)
 			}

@@ -81,15 +81,13 @@ func (l *Limit) bound(e *Env) (b Bound, empty bool) {
 }
 
 func (b *Box) addTo(c *Cursor) {
-	const mostKeyParts = 32
-	var buffer [mostKeyParts]codec.Value
-	equal := buffer[:0]
+	equal := c.env.newRow(len(b.Equal))
 	for i := range b.Equal {
 		bound, empty := b.Equal[i].bound(c.env)
 		if empty {
 			return
 		}
-		equal = append(equal, bound.Value)
+		equal[i] = bound.Value
 	}
 	low, noLow := b.Low.bound(c.env)
 	high, noHigh := b.High.bound(c.env)

@@ -227,6 +227,14 @@ func (e *Env) hideEntry(ix *Index, row []codec.Value) error {
 // index, and the error that says so. If row is to replace one, that is self.
 // Without a conflict it returns nothing.
 func (e *Env) Conflict(t *Table, row, self []codec.Value) (existing []codec.Value, duplicate *mysql.SQLError, err error) {
+	existing, in, err := e.collision(t, row, self)
+	if existing == nil || err != nil {
+		return nil, nil, err
+	}
+	return existing, e.duplicateError(in, row), nil
+}
+
+func (e *Env) collision(t *Table, row, self []codec.Value) (existing []codec.Value, in *Index, err error) {
 	for _, ix := range t.Indexes {
 		if ix.Desc.Stage == catalog.DeleteOnly || !ix.excludes(row) || self != nil && !ix.differs(row, self) {
 			continue
@@ -248,10 +256,8 @@ func (e *Env) Conflict(t *Table, row, self []codec.Value) (existing []codec.Valu
 				continue
 			}
 		}
-		if existing, err = e.lockRowOf(ix, key, entry); err != nil {
-			return nil, nil, err
-		}
-		return existing, e.duplicateError(ix, row), nil
+		existing, err = e.lockRowOf(ix, key, entry)
+		return existing, ix, err
 	}
 	return nil, nil, nil
 }

@@ -40,7 +40,9 @@ type access struct {
 	boxes []exec.Box
 	cost  float64
 	// correlated says that the boxes depend on rows of other tables.
-	correlated       bool
+	correlated bool
+	// single says that there is at most one row.
+	single           bool
 	ordered, reverse bool
 }
 
@@ -179,6 +181,7 @@ func (s *search) addBox(a *access, conditions []*exec.Expr) {
 	for _, limit := range slices.Concat(box.Equal, []exec.Limit{box.Low, box.High}) {
 		a.correlated = a.correlated || limit.Value != nil && limit.Value.Sources != 0
 	}
+	a.single = rows == 1 && a.boxes == nil
 	a.boxes, a.cost = append(a.boxes, box), a.cost+rows
 }
 

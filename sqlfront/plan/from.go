@@ -170,7 +170,7 @@ func (c *compiler) source(a *access, where *[]*exec.Expr, placed uint64) *exec.S
 	if s.Match = take(where, placed|t.bit); t.outer {
 		s.Outer, s.Match, s.Filter = true, t.on, s.Match
 	}
-	if placed == 0 || a.correlated {
+	if placed == 0 || a.correlated || a.single {
 		return s
 	}
 	// The same rows would be read for each earlier one, so read them once.
