@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [gms_pure_go, tools]
+  build-tags: [gms_pure_go, external]
   timeout: 15m
 
 linters:

@@ -34,12 +34,12 @@ test-e2e: ## Test real processes
 	go test -tags $(TAGS) $(E2E_FLAGS) ./e2e/...
 
 test-tools: mysql sysbench $(GO_TPC) ## Test with the mysql client, sysbench and go-tpc, installing them
-	go test -tags $(TAGS),tools $(E2E_FLAGS) -p 1 -run 'MySQLClient|Sysbench|TPCC' ./sqlfront/wire ./e2e
+	go test -tags $(TAGS),external $(E2E_FLAGS) -p 1 -run 'MySQLClient|Sysbench|TPCC' ./sqlfront/wire ./e2e
 
 LOAD ?= 1m
 ROUNDS ?= 3
 soak: mysql sysbench $(GO_TPC) ## Repeat all tests of real processes ROUNDS times, each under LOAD of load
-	go test -tags $(TAGS),tools -timeout 0 -count $(ROUNDS) -failfast ./e2e -load $(LOAD)
+	go test -tags $(TAGS),external -timeout 0 -count $(ROUNDS) -failfast ./e2e -load $(LOAD)
 
 FUZZ_TIME ?= 5m
 fuzz: ## Run each fuzz test for FUZZ_TIME
@@ -54,7 +54,7 @@ lint: $(LINT) ## Run golangci-lint on all code and tests
 	$(LINT) run
 
 vet: ## Run go vet
-	go vet -tags $(TAGS),tools ./...
+	go vet -tags $(TAGS),external ./...
 
 generate: ## Regenerate the codecs of messages
 	GOFLAGS=-tags=$(TAGS) go generate ./...
