@@ -7,6 +7,7 @@ import (
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/expression"
+	builtin "github.com/dolthub/go-mysql-server/sql/expression/function"
 	"github.com/dolthub/go-mysql-server/sql/expression/function/aggregation"
 	"github.com/dolthub/go-mysql-server/sql/plan"
 	"github.com/dolthub/go-mysql-server/sql/transform"
@@ -72,7 +73,8 @@ func correctOne(ctx *sql.Context, e sql.Expression) (sql.Expression, transform.T
 		fixed = distinctValue(ctx, n.Child)
 	case *aggregation.CountDistinct:
 		if n.Window() == nil && slices.ContainsFunc(n.Children(), func(e sql.Expression) bool { return isText(ctx, e) }) {
-			fixed = aggregation.NewCountDistinct(weights(ctx, n.Children(), n.Children())).WithId(n.Id())
+			// The engine converts the argument to text, which raw weights are not.
+			fixed = aggregation.NewCountDistinct(builtin.NewHex(ctx, weights(ctx, n.Children(), n.Children()))).WithId(n.Id())
 		}
 	case *aggregation.Count, *aggregation.Min, *aggregation.Max:
 		if engines, ok := n.(sql.Aggregation); ok && engines.Window() != nil {
