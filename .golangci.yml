@@ -72,6 +72,8 @@ linters:
   exclusions:
     generated: strict
     presets: [std-error-handling, common-false-positives]
+    rules:
+      - { linters: [revive], text: "method WithId should be" } # go-mysql-server's interfaces spell it so
 
 formatters:
   enable: [gofmt, goimports]

@@ -193,13 +193,13 @@ func (s *Server) busy() bool { return s.cfg.Busy != nil && s.cfg.Busy() }
 func (s *Server) newThrottle() func(sourceBusy bool, partitions layout.Set) error {
 	began := time.Now()
 	return func(sourceBusy bool, partitions layout.Set) error {
-		var factor time.Duration
+		var factor int64
 		if sourceBusy || s.busy() {
 			if factor = restFactor; s.shortOfCopies(partitions) {
 				factor = urgentRestFactor
 			}
 		}
-		err := Pause(s.ctx, min(factor*time.Since(began), maxRest))
+		err := Pause(s.ctx, min(time.Duration(factor)*time.Since(began), maxRest))
 		began = time.Now()
 		return err
 	}

@@ -13,7 +13,7 @@ func TestCases(t *testing.T) {
 	c := startCluster(t, 3)
 	admin := c.root(1)
 	t.Cleanup(func() {
-		_, err := admin.Exec("SET GLOBAL shoal_plan_cache = DEFAULT") //nolint:noctx // the test's context has ended
+		_, err := admin.Exec("SET GLOBAL shoal_plan_cache = DEFAULT")
 		check(t, err)
 	})
 	paths, err := filepath.Glob("testdata/*.case")

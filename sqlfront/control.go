@@ -35,7 +35,8 @@ func parseControl(text string) (c control, rest string, ok bool) {
 		l.Accept("work")
 	case strings.EqualFold(first, "start") && l.Accept("transaction"):
 		c.verb = verbBegin
-		for c.acceptCharacteristic(&l) && l.Accept(",") {
+		for more := true; more; {
+			more = c.acceptCharacteristic(&l) && l.Accept(",")
 		}
 	case strings.EqualFold(first, "commit"):
 		c.verb = verbCommit

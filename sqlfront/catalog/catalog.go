@@ -44,7 +44,7 @@ type Catalog struct {
 	owners    map[Owner]struct{} // this node's, while they live or are being finished
 	lastOwner uint64
 
-	lifetime   context.Context //nolint:containedctx // it is the catalog's own
+	lifetime   context.Context
 	stop       context.CancelFunc
 	background sync.WaitGroup
 }

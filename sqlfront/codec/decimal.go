@@ -14,9 +14,10 @@ import (
 // fits an int64; otherwise Value.s holds its digits, and apd does the arithmetic.
 
 const (
-	// MaxPrecision and MaxScale are the limits of a DECIMAL.
+	// MaxPrecision is the most digits that a DECIMAL has.
 	MaxPrecision = 65
-	MaxScale     = 30
+	// MaxScale is the most that it has after the point.
+	MaxScale = 30
 	// DivisionScale is how many digits a quotient shows beyond those of its dividend.
 	DivisionScale = 4
 

@@ -7,10 +7,12 @@ import (
 	"math/bits"
 )
 
-// TableID, IndexID and ColumnID name the parts of a schema in keys and rows.
 type (
-	TableID  uint32
-	IndexID  uint32
+	// TableID names a table in keys.
+	TableID uint32
+	// IndexID names one of a table's indexes in keys.
+	IndexID uint32
+	// ColumnID names one of a table's columns in rows.
 	ColumnID uint32
 )
 

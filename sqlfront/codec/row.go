@@ -71,7 +71,7 @@ func (c *RowCodec) Append(dst []byte, row []Value) []byte {
 		}
 		switch {
 		case v.kind == KindNull:
-			dst = binary.AppendUvarint(dst, head|formNull)
+			dst = binary.AppendUvarint(dst, head+formNull)
 		case v.s != "" || v.kind == KindString || v.kind == KindBytes:
 			dst = append(binary.AppendUvarint(binary.AppendUvarint(dst, head|formBytes), uint64(len(v.s))), v.s...)
 		case v.kind == KindUint:

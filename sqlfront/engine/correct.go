@@ -28,7 +28,7 @@ func (x *execution) corrected(ctx *sql.Context, node sql.Node) (sql.Node, error)
 	case *plan.Filter, *plan.Having, *plan.Project, *plan.JoinNode, *plan.GroupBy, *plan.Window,
 		*plan.Sort, *plan.TopN, *plan.Values, *plan.Set:
 	default:
-		return nil, nil //nolint:nilnil // nothing to correct
+		return nil, nil
 	}
 	if known, ok := x.corrections[node]; ok {
 		return known, nil

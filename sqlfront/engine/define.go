@@ -252,20 +252,19 @@ func (d *definition) renameTable(t *catalog.Table, database, name string) error 
 	if len(t.Triggers) > 0 {
 		return Unsupported("renaming a table that has triggers")
 	}
-	if err := d.checkFree(database, name, t.Temporary); err != nil && !(strings.EqualFold(name, t.Name) && database == t.Database) {
+	if err := d.checkFree(database, name, t.Temporary); err != nil && (!strings.EqualFold(name, t.Name) || database != t.Database) {
 		return err
 	}
-	follow := func(child *catalog.Table) error {
+	follow := func(child *catalog.Table) {
 		for i, key := range child.ForeignKeys {
 			if refersTo(key, t) {
 				child.ForeignKeys[i].ParentDatabase, child.ForeignKeys[i].ParentTable = database, name
 			}
 		}
-		return nil
 	}
 	for _, child := range d.Children(t) {
 		if child != t {
-			if err := d.EditTable(child, follow); err != nil {
+			if err := d.EditTable(child, func(edited *catalog.Table) error { follow(edited); return nil }); err != nil {
 				return err
 			}
 		}
@@ -277,7 +276,8 @@ func (d *definition) renameTable(t *catalog.Table, database, name string) error 
 				renamed.ForeignKeys[i].Name = name + "_ibfk_" + number
 			}
 		}
-		return follow(renamed)
+		follow(renamed)
+		return nil
 	})
 }
 

@@ -39,7 +39,7 @@ func (x *execution) newWriting(ctx *sql.Context, target sql.Table, checks sql.Ch
 	}
 	w.session.Env.Ignore = w.session.Env.Ignore || ignore
 	x.checksAtOnce = x.checksAtOnce || ignore
-	return w, w.use(Write)
+	return w, w.useForWriting()
 }
 
 func (w *writing) Close(ctx *sql.Context) error { return w.source.Close(ctx) }

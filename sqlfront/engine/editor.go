@@ -142,7 +142,7 @@ type duplicateError struct {
 func (e duplicateError) Unwrap() error { return e.SQLError }
 
 func (e editor) Insert(ctx *sql.Context, row sql.Row) error {
-	if err := e.use(Write); err != nil {
+	if err := e.useForWriting(); err != nil {
 		return err
 	}
 	values := make([]codec.Value, len(e.stored.Columns))
@@ -159,7 +159,7 @@ func (e editor) Insert(ctx *sql.Context, row sql.Row) error {
 }
 
 func (e editor) Update(ctx *sql.Context, old, row sql.Row) error {
-	if err := e.use(Write); err != nil {
+	if err := e.useForWriting(); err != nil {
 		return err
 	}
 	stored, err := e.take(ctx, old)
@@ -182,7 +182,7 @@ func (e editor) Update(ctx *sql.Context, old, row sql.Row) error {
 }
 
 func (e editor) Delete(ctx *sql.Context, row sql.Row) error {
-	if err := e.use(Write); err != nil {
+	if err := e.useForWriting(); err != nil {
 		return err
 	}
 	stored, err := e.take(ctx, row)

@@ -17,7 +17,7 @@ func init() {
 	for _, f := range []function{
 		{name: "version", result: types.CreateLongText(defaultCollation), call: func(*sql.Context, []any) (any, error) { return Version, nil }},
 		// As in MySQL when it may read no files.
-		{name: "load_file", arity: 1, result: types.LongBlob, call: func(*sql.Context, []any) (any, error) { return nil, nil }}, //nolint:nilnil // NULL
+		{name: "load_file", arity: 1, result: types.LongBlob, call: func(*sql.Context, []any) (any, error) { return nil, nil }},
 		{name: "get_lock", arity: 2, result: types.Int64, call: getLock},
 		{name: "release_lock", arity: 1, result: types.Int64, call: releaseLock},
 		{name: "is_free_lock", arity: 1, result: types.Int64, call: isFreeLock},

@@ -91,7 +91,7 @@ type groups struct {
 
 func (b builder) buildGroupBy(ctx *sql.Context, n *plan.GroupBy, row sql.Row) (sql.RowIter, error) {
 	if len(n.GroupByExprs) == 0 {
-		return nil, nil //nolint:nilnil // declines
+		return nil, nil
 	}
 	source, err := b.base.Build(ctx, n.Child, row)
 	return &groups{RowIter: source, node: n}, err

@@ -206,7 +206,7 @@ func (s *Session) openClientFile(name string) (io.ReadCloser, error) {
 
 // sessionOf returns the session for which the engine calls.
 func sessionOf(ctx *sql.Context) *Session {
-	return ctx.Session.(*Session) //nolint:forcetypeassert // every context is made by newContext
+	return ctx.Session.(*Session)
 }
 
 // contain, when deferred, turns a panic in the engine into the statement's error.

@@ -185,7 +185,7 @@ func zoneNamed(name string) (*time.Location, error) {
 	case err != nil:
 		return time.LoadLocation(name)
 	case offset == 0:
-		return nil, nil //nolint:nilnil // nil is how package exec spells UTC
+		return nil, nil
 	default:
 		return time.FixedZone(name, int(offset/time.Second)), nil
 	}

@@ -40,7 +40,7 @@ func (a *aggregate) Description() string          { return a.name }
 func (a *aggregate) IsNullable(*sql.Context) bool { return true }
 func (a *aggregate) WithId(id sql.ColumnId) sql.IdExpression {
 	return a.around(a.Aggregation.WithId(id))
-} //nolint:revive // the engine's name
+}
 
 func (a *aggregate) WithWindow(ctx *sql.Context, w *sql.WindowDefinition) sql.WindowAdaptableExpression {
 	return a.around(a.Aggregation.WithWindow(ctx, w))

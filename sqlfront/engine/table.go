@@ -40,7 +40,7 @@ func (e *Engine) compile(t *catalog.Table) (any, error) {
 }
 
 func compiledOf(t *catalog.Table) *compiled {
-	return t.Compiled.(*compiled) //nolint:forcetypeassert // the catalog compiles every descriptor
+	return t.Compiled.(*compiled)
 }
 
 func visibleColumns(t *catalog.Table) []catalog.Column {
@@ -239,7 +239,7 @@ func (t *table) GetNextAutoIncrementValue(_ *sql.Context, given any) (uint64, er
 	if given != nil {
 		return 0, nil
 	}
-	if err := t.use(Write); err != nil {
+	if err := t.useForWriting(); err != nil {
 		return 0, err
 	}
 	id, err := t.session.Env.NextAutoIncrement(compiledOf(t.stored).rows, t.x.expectRows)
@@ -250,13 +250,13 @@ func (t *table) GetNextAutoIncrementValue(_ *sql.Context, given any) (uint64, er
 	return id, err
 }
 
-func (t *table) use(access Access) error {
+func (t *table) useForWriting() error {
 	s := t.session
-	if access == Write && slices.Contains(s.readLocked, t.stored.ID) {
+	if slices.Contains(s.readLocked, t.stored.ID) {
 		return sqlError(1099, "HY000", "Table '%s' was locked with a READ lock and can't be updated", t.Name())
 	}
-	t.x.hasWrite = t.x.hasWrite || access == Write
-	if err := s.transactor.Use(t.stored, access); err != nil {
+	t.x.hasWrite = true
+	if err := s.transactor.Use(t.stored, Write); err != nil {
 		return t.x.fail(err)
 	}
 	return nil

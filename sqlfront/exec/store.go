@@ -128,7 +128,8 @@ func (e *Env) storeInteger(t *codec.Type, v codec.Value, at place) (_ codec.Valu
 }
 
 func (e *Env) storeFloat(t *codec.Type, v codec.Value, at place) (_ codec.Value, err error) {
-	f, inRange := 0.0, true
+	var f float64
+	inRange := true
 	if isText(v) {
 		number, whole := numberPrefix(v.Str())
 		if f, inRange = parseFloat(number); !whole && t.ID == codec.TypeFloat {

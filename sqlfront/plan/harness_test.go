@@ -77,9 +77,9 @@ func check(t failer, err error) {
 	}
 }
 
-func connect(tb testing.TB, address, database string) *dbsql.Conn {
+func connect(tb testing.TB, address string) *dbsql.Conn {
 	tb.Helper()
-	db, err := dbsql.Open("mysql", "root@tcp("+address+")/"+database+"?collation=utf8mb4_0900_ai_ci")
+	db, err := dbsql.Open("mysql", "root@tcp("+address+")/?collation=utf8mb4_0900_ai_ci")
 	check(tb, err)
 	conn, err := db.Conn(tb.Context())
 	check(tb, err)

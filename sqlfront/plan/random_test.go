@@ -120,7 +120,7 @@ func (s subject) run(statement string) []string {
 }
 
 func TestIndexesChangeNoAnswer(t *testing.T) {
-	conn := connect(t, newFront(t).address, "")
+	conn := connect(t, newFront(t).address)
 	plain, others := subject{conn, "plain", ""}, []subject{{conn, "indexed", "with keys"}}
 	plain.run("CREATE TABLE @ (" + randomColumns + ")")
 	others[0].run("CREATE TABLE @ (" + randomColumns + randomKeys + ")")

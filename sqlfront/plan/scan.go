@@ -3,6 +3,7 @@ package plan
 import (
 	"bytes"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -117,9 +118,9 @@ func (s *scanner) upcoming() byte {
 
 // previous returns the last byte of the template that is no space.
 func (s *scanner) previous() byte {
-	for i := len(s.text) - 1; i >= 0; i-- {
-		if !isSpace(s.text[i]) {
-			return s.text[i]
+	for _, c := range slices.Backward(s.text) {
+		if !isSpace(c) {
+			return c
 		}
 	}
 	return 0

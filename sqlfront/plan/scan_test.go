@@ -43,7 +43,7 @@ func TestAnyTextIsSurvived(t *testing.T) {
 	c := f.newClient()
 	check(t, c.createTable("CREATE TABLE t (a INT, b VARCHAR(5))"))
 	starts := rapid.SampledFrom([]string{"SELECT ", "SELECT a FROM t WHERE ", "SELECT a FROM t WHERE a IN (", "INSERT INTO t VALUES (", "UPDATE t SET a = "})
-	tokens := rapid.SampledFrom(strings.Fields(`( ( ) ) ) , , 1 1 -2.5 'x' '' ' \ a a b t . = + - * NULL IN VALUES /* */ -- ; DATE ESCAPE LIKE AND COUNT( LIMIT`))
+	tokens := rapid.SampledFrom(strings.Fields(`( ( ) ) ) , , 1 1 -2.5 'x' '' ' \ a b a t . = + - * NULL IN VALUES /* */ -- ; DATE ESCAPE LIKE AND COUNT( LIMIT`))
 	rapid.Check(t, func(t *rapid.T) {
 		for range 50 {
 			c.plans.Text(testScope, []byte(starts.Draw(t, "start")+strings.Join(rapid.SliceOfN(tokens, 0, 8).Draw(t, "tokens"), " ")))

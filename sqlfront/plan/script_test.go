@@ -15,7 +15,7 @@ var mysqlAddress = flag.String("mysql", "",
 
 func connectToMySQL(t *testing.T) *dbsql.Conn {
 	t.Helper()
-	conn := connect(t, *mysqlAddress, "")
+	conn := connect(t, *mysqlAddress)
 	for _, statement := range []string{
 		"DROP DATABASE IF EXISTS shoal_plan_test", "CREATE DATABASE shoal_plan_test COLLATE utf8mb4_0900_ai_ci",
 		"USE shoal_plan_test", "SET NAMES utf8mb4 COLLATE utf8mb4_0900_ai_ci", "SET time_zone = '+00:00'",
@@ -46,7 +46,7 @@ func TestScriptsAnswerAsMySQL(t *testing.T) {
 				}
 				check(t, os.WriteFile(path, []byte(strings.ReplaceAll(strings.Join(steps, "\n"), "\x00", indent)+"\n"), 0o600))
 			}
-			conn := connect(t, newFront(t).address, "")
+			conn := connect(t, newFront(t).address)
 			for _, step := range steps {
 				lines := strings.Split(step, "\x00")
 				if got := answer(conn, lines[0]); !slices.Equal(got, lines[1:]) {

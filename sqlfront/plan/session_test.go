@@ -35,7 +35,7 @@ func newBank(t *testing.T) (*front, func(statement string, args ...any) string) 
 // newTeller returns a connection that tells each statement's outcome, without the header of a result.
 func newTeller(t *testing.T, f *front) func(statement string, args ...any) string {
 	t.Helper()
-	conn := connect(t, f.address, "")
+	conn := connect(t, f.address)
 	return func(statement string, args ...any) string {
 		lines := outcome(conn, statement, args...)
 		if strings.Contains(statement, "SELECT") && !strings.HasPrefix(lines[0], "Error") {
