@@ -35,9 +35,9 @@ func TestCandidateIsFilledWhileWritesGoOn(t *testing.T) {
 	first := func(layout.Partition) []layout.Node { return []layout.Node{1} }
 	play(t, txntest.Options{Nodes: 2, Place: first, MemoryBytes: 2 << 20}, func(w *world) {
 		w.fill(0)
-		chunks := 0
+		var chunks atomic.Int64
 		w.Network.Intercept(func(_, _ layout.Node, service string, _ []byte) bool {
-			if chunks++; service == txntest.Bulk && chunks < 10 {
+			if service == txntest.Bulk && chunks.Add(1) < 10 {
 				time.Sleep(time.Second) // Lets rows change between the steps of the copy.
 			}
 			return true
