@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/shoaldb/shoal/mgmt/ring"
 	"github.com/shoaldb/shoal/mgmt/state"
 	"github.com/shoaldb/shoal/partition/layout"
 )
@@ -25,6 +27,7 @@ type Agent struct {
 	store state.Store
 	// raft is the store, if that is embedded.
 	raft *state.Raft
+	ring *ring.Ring
 
 	// life ends with ErrClosed, or with the fault that stopped the agent.
 	life context.Context
@@ -41,6 +44,8 @@ type Agent struct {
 	lease  atomic.Pointer[lease]
 	seen   atomic.Uint64
 	nudge  bell
+	// diskStalled is from the worker's last report.
+	diskStalled atomic.Bool
 
 	draining atomic.Bool
 	left     chan struct{}
@@ -64,6 +69,9 @@ func Open(ctx context.Context, cfg Config) (*Agent, error) {
 			return nil, err
 		}
 	}
+	if err := dir.papers.Load().checkStore(cfg.Store); err != nil {
+		return nil, err
+	}
 	err = dir.update(func(p *papers) {
 		last, _ := p.peer(p.Node)
 		p.put(peer{Node: p.Node, Run: last.Run + 1, Address: cfg.PeerAddress})
@@ -74,10 +82,12 @@ func Open(ctx context.Context, cfg Config) (*Agent, error) {
 
 	p := dir.papers.Load()
 	a := &Agent{
-		cfg: cfg, id: Identity{p.Cluster, p.Node, p.Partitions}, clock: cfg.Clock, log: cfg.Logger, dir: dir, store: cfg.Store,
+		cfg: cfg, id: Identity{p.Cluster, p.Node, p.Partitions}, clock: cfg.Clock, log: cfg.Logger, dir: dir,
 		running: make(chan struct{}, 1), nudge: newBell(), left: make(chan struct{}),
 	}
-	if a.store == nil {
+	if cfg.Store != nil {
+		a.store = cfg.Store
+	} else {
 		a.raft, err = state.OpenRaft(state.RaftConfig{
 			Dir: filepath.Join(cfg.Dir, raftDir), Node: p.Node, Dial: a.dial, Clock: a.clock, Logger: a.log,
 		})
@@ -90,6 +100,7 @@ func Open(ctx context.Context, cfg Config) (*Agent, error) {
 	a.life, a.end = context.WithCancelCause(context.Background())
 	a.lease.Store(new(lease))
 	a.router.init(a.life)
+	a.ring = a.newRing()
 	a.stamps.init(a.life, a.fetchStamps)
 	a.counters.init(a.life, a.fetchCounters)
 	return a, nil
@@ -101,7 +112,7 @@ func (a *Agent) Identity() Identity { return a.id }
 // Address returns the newest known peer address of a node, also before there are tables.
 func (a *Agent) Address(n layout.Node) (string, bool) {
 	p, ok := a.dir.papers.Load().peer(n)
-	return p.Address, ok
+	return p.Address, ok && !p.removed()
 }
 
 // Run registers this run of the node and drives worker. It returns nil after
@@ -113,7 +124,7 @@ func (a *Agent) Run(worker Worker) error {
 		a.end(err)
 	}
 	var tasks sync.WaitGroup
-	for _, task := range []func(){a.campaign, a.findLeaders, a.stamps.run, a.counters.run} {
+	for _, task := range []func(){a.campaign, a.findLeaders, a.stamps.run, a.counters.run, func() { a.ring.Run(a.life) }} {
 		tasks.Go(task)
 	}
 	a.beat(worker)
@@ -133,15 +144,6 @@ func (a *Agent) Close() error {
 	return a.closeStore()
 }
 
-// Status returns the manager's view of the cluster. It waits for a manager as long as ctx lasts.
-func (a *Agent) Status(ctx context.Context) (layout.Status, error) {
-	answer, err := a.ask(ctx, &request{Verb: verbStatus})
-	if err != nil {
-		return layout.Status{}, err
-	}
-	return *answer.Status, nil
-}
-
 // learn saves peers' addresses. A node that cannot might not find them after an outage.
 func (a *Agent) learn(peers []peer) {
 	if a.life.Err() != nil {
@@ -149,6 +151,8 @@ func (a *Agent) learn(peers []peer) {
 	}
 	if err := a.dir.learn(peers); err != nil {
 		a.end(err)
+	} else if slices.Contains(peers, tombstone(a.id.Node)) {
+		a.end(ErrRemoved)
 	}
 }
 

@@ -10,10 +10,13 @@ import (
 
 // campaign leads whenever the store lets this node.
 func (a *Agent) campaign() {
-	for a.life.Err() == nil {
+	for warnAt := a.clock(); a.life.Err() == nil; {
 		contents, err := a.store.Lead(a.life)
 		if err == nil {
 			err = a.lead(contents)
+		} else if a.raft == nil && a.life.Err() == nil && a.clock() >= warnAt {
+			a.log.Warn("cannot reach the manager's store", "error", err)
+			warnAt = a.clock() + warnEvery
 		}
 		pause := retryPause
 		if next, ok := errors.AsType[heir](err); ok {
@@ -58,15 +61,22 @@ func (a *Agent) lead(contents state.Contents) error {
 
 // loadRecord returns the stored record, or the first one if this node is founding the cluster.
 func (a *Agent) loadRecord(contents state.Contents) (*record, error) {
-	data, stored := contents.Values[recordKey]
-	if stored {
-		r := new(record)
-		return r, decode(data, r)
-	}
-	if p := a.dir.papers.Load(); p.SeedCopies > 0 {
+	if p := a.dir.papers.Load(); p.SeedCopies > 0 && contents.Values[recordKey] == nil {
 		return seed(a.cfg, p), nil
 	}
-	return nil, fmt.Errorf("%w: it is empty", ErrStoreBehind)
+	return storedRecord(contents, a.id.Cluster)
+}
+
+func storedRecord(contents state.Contents, cluster string) (*record, error) {
+	data, r := contents.Values[recordKey], new(record)
+	if data == nil {
+		return nil, fmt.Errorf("%w: it is empty", ErrStoreBehind)
+	}
+	err := decode(data, r)
+	if err == nil && r.Cluster != cluster {
+		err = fmt.Errorf("%w than the manager's store", ErrOtherCluster)
+	}
+	return r, err
 }
 
 // claim makes this node the stored leader.

@@ -50,6 +50,8 @@ type process struct {
 	dead bool
 	// isolated makes all traffic hang, to and from the process.
 	isolated bool
+	// cutFrom is a process that this one's calls do not reach.
+	cutFrom *process
 	// storeGate, while it is open, holds up swaps on the shared store.
 	storeGate chan struct{}
 	conns     []net.Conn
@@ -196,9 +198,9 @@ func (c *cluster) spread() string {
 	t := c.tables()
 	owned, held := make([]int, len(t.Members)), make([]int, len(t.Members))
 	for _, roles := range t.Current {
-		owned[roles.Owner-1]++
+		owned[(&record{Tables: *t}).index(roles.Owner)]++
 		for _, n := range roles.Nodes() {
-			held[n-1]++
+			held[(&record{Tables: *t}).index(n)]++
 		}
 	}
 	slices.Sort(owned)
@@ -238,7 +240,7 @@ func (p *process) reach(ctx context.Context, address string) (*process, error) {
 					to = q
 				}
 			}
-			dead, hangs = p.dead, p.isolated || to != nil && to.isolated
+			dead, hangs = p.dead, p.isolated || to != nil && (to.isolated || to == p.cutFrom)
 		})
 		switch {
 		case dead || to == nil && !hangs:

@@ -140,11 +140,11 @@ func (z counterResult) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
-func (z enrolment) MarshalMsg(b []byte) (o []byte, err error) {
+func (z *enrolment) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 3
+	// map header, size 4
 	// string "Joined"
-	o = append(o, 0x83, 0xa6, 0x4a, 0x6f, 0x69, 0x6e, 0x65, 0x64)
+	o = append(o, 0x84, 0xa6, 0x4a, 0x6f, 0x69, 0x6e, 0x65, 0x64)
 	o = msgp.AppendString(o, z.Joined)
 	// string "Registered"
 	o = append(o, 0xaa, 0x52, 0x65, 0x67, 0x69, 0x73, 0x74, 0x65, 0x72, 0x65, 0x64)
@@ -152,6 +152,9 @@ func (z enrolment) MarshalMsg(b []byte) (o []byte, err error) {
 	// string "Run"
 	o = append(o, 0xa3, 0x52, 0x75, 0x6e)
 	o = msgp.AppendUint64(o, z.Run)
+	// string "Lost"
+	o = append(o, 0xa4, 0x4c, 0x6f, 0x73, 0x74)
+	o = msgp.AppendBool(o, z.Lost)
 	return
 }
 
@@ -191,6 +194,12 @@ func (z *enrolment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Run")
 				return
 			}
+		case "Lost":
+			z.Lost, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Lost")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -204,8 +213,8 @@ func (z *enrolment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 }
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
-func (z enrolment) Msgsize() (s int) {
-	s = 1 + 7 + msgp.StringPrefixSize + len(z.Joined) + 11 + msgp.StringPrefixSize + len(z.Registered) + 4 + msgp.Uint64Size
+func (z *enrolment) Msgsize() (s int) {
+	s = 1 + 7 + msgp.StringPrefixSize + len(z.Joined) + 11 + msgp.StringPrefixSize + len(z.Registered) + 4 + msgp.Uint64Size + 5 + msgp.BoolSize
 	return
 }
 
@@ -418,9 +427,12 @@ func (z *peer) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *record) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 4
+	// map header, size 5
+	// string "Cluster"
+	o = append(o, 0x85, 0xa7, 0x43, 0x6c, 0x75, 0x73, 0x74, 0x65, 0x72)
+	o = msgp.AppendString(o, z.Cluster)
 	// string "Tables"
-	o = append(o, 0x84, 0xa6, 0x54, 0x61, 0x62, 0x6c, 0x65, 0x73)
+	o = append(o, 0xa6, 0x54, 0x61, 0x62, 0x6c, 0x65, 0x73)
 	o, err = z.Tables.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "Tables")
@@ -437,16 +449,11 @@ func (z *record) MarshalMsg(b []byte) (o []byte, err error) {
 	o = append(o, 0xaa, 0x45, 0x6e, 0x72, 0x6f, 0x6c, 0x6d, 0x65, 0x6e, 0x74, 0x73)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Enrolments)))
 	for za0001 := range z.Enrolments {
-		// map header, size 3
-		// string "Joined"
-		o = append(o, 0x83, 0xa6, 0x4a, 0x6f, 0x69, 0x6e, 0x65, 0x64)
-		o = msgp.AppendString(o, z.Enrolments[za0001].Joined)
-		// string "Registered"
-		o = append(o, 0xaa, 0x52, 0x65, 0x67, 0x69, 0x73, 0x74, 0x65, 0x72, 0x65, 0x64)
-		o = msgp.AppendString(o, z.Enrolments[za0001].Registered)
-		// string "Run"
-		o = append(o, 0xa3, 0x52, 0x75, 0x6e)
-		o = msgp.AppendUint64(o, z.Enrolments[za0001].Run)
+		o, err = z.Enrolments[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Enrolments", za0001)
+			return
+		}
 	}
 	// string "LastNode"
 	o = append(o, 0xa8, 0x4c, 0x61, 0x73, 0x74, 0x4e, 0x6f, 0x64, 0x65)
@@ -476,6 +483,12 @@ func (z *record) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			return
 		}
 		switch msgp.UnsafeString(field) {
+		case "Cluster":
+			z.Cluster, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Cluster")
+				return
+			}
 		case "Tables":
 			bts, err = z.Tables.UnmarshalMsg(bts)
 			if err != nil {
@@ -501,45 +514,10 @@ func (z *record) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				z.Enrolments = make([]enrolment, zb0002)
 			}
 			for za0001 := range z.Enrolments {
-				var zb0003 uint32
-				zb0003, bts, err = msgp.ReadMapHeaderBytes(bts)
+				bts, err = z.Enrolments[za0001].UnmarshalMsg(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Enrolments", za0001)
 					return
-				}
-				for zb0003 > 0 {
-					zb0003--
-					field, bts, err = msgp.ReadMapKeyZC(bts)
-					if err != nil {
-						err = msgp.WrapError(err, "Enrolments", za0001)
-						return
-					}
-					switch msgp.UnsafeString(field) {
-					case "Joined":
-						z.Enrolments[za0001].Joined, bts, err = msgp.ReadStringBytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Enrolments", za0001, "Joined")
-							return
-						}
-					case "Registered":
-						z.Enrolments[za0001].Registered, bts, err = msgp.ReadStringBytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Enrolments", za0001, "Registered")
-							return
-						}
-					case "Run":
-						z.Enrolments[za0001].Run, bts, err = msgp.ReadUint64Bytes(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Enrolments", za0001, "Run")
-							return
-						}
-					default:
-						bts, err = msgp.Skip(bts)
-						if err != nil {
-							err = msgp.WrapError(err, "Enrolments", za0001)
-							return
-						}
-					}
 				}
 			}
 		case "LastNode":
@@ -562,9 +540,9 @@ func (z *record) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *record) Msgsize() (s int) {
-	s = 1 + 7 + z.Tables.Msgsize() + 8 + z.Guarded.Msgsize() + 11 + msgp.ArrayHeaderSize
+	s = 1 + 8 + msgp.StringPrefixSize + len(z.Cluster) + 7 + z.Tables.Msgsize() + 8 + z.Guarded.Msgsize() + 11 + msgp.ArrayHeaderSize
 	for za0001 := range z.Enrolments {
-		s += 1 + 7 + msgp.StringPrefixSize + len(z.Enrolments[za0001].Joined) + 11 + msgp.StringPrefixSize + len(z.Enrolments[za0001].Registered) + 4 + msgp.Uint64Size
+		s += z.Enrolments[za0001].Msgsize()
 	}
 	s += 9 + z.LastNode.Msgsize()
 	return
@@ -601,8 +579,8 @@ func (z refusal) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *registration) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 5
-	o = append(o, 0x95)
+	// array header, size 6
+	o = append(o, 0x96)
 	o = msgp.AppendString(o, z.Token)
 	o, err = z.Member.MarshalMsg(o)
 	if err != nil {
@@ -623,6 +601,7 @@ func (z *registration) MarshalMsg(b []byte) (o []byte, err error) {
 			return
 		}
 	}
+	o = msgp.AppendBool(o, z.ExternalStore)
 	return
 }
 
@@ -634,8 +613,8 @@ func (z *registration) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		err = msgp.WrapError(err)
 		return
 	}
-	if zb0001 != 5 {
-		err = msgp.ArrayError{Wanted: 5, Got: zb0001}
+	if zb0001 != 6 {
+		err = msgp.ArrayError{Wanted: 6, Got: zb0001}
 		return
 	}
 	z.Token, bts, err = msgp.ReadStringBytes(bts)
@@ -676,6 +655,11 @@ func (z *registration) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			return
 		}
 	}
+	z.ExternalStore, bts, err = msgp.ReadBoolBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err, "ExternalStore")
+		return
+	}
 	o = bts
 	return
 }
@@ -686,15 +670,17 @@ func (z *registration) Msgsize() (s int) {
 	for za0001 := range z.Holding {
 		s += z.Holding[za0001].Msgsize()
 	}
+	s += msgp.BoolSize
 	return
 }
 
 // MarshalMsg implements msgp.Marshaler
 func (z *reply) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 11
-	o = append(o, 0x9b)
+	// array header, size 13
+	o = append(o, 0x9d)
 	o = msgp.AppendUint8(o, uint8(z.Refusal))
+	o = msgp.AppendString(o, z.Objection)
 	o, err = z.Node.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "Node")
@@ -769,6 +755,14 @@ func (z *reply) MarshalMsg(b []byte) (o []byte, err error) {
 			return
 		}
 	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Pulses)))
+	for za0003 := range z.Pulses {
+		o, err = z.Pulses[za0003].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Pulses", za0003)
+			return
+		}
+	}
 	return
 }
 
@@ -780,8 +774,8 @@ func (z *reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		err = msgp.WrapError(err)
 		return
 	}
-	if zb0001 != 11 {
-		err = msgp.ArrayError{Wanted: 11, Got: zb0001}
+	if zb0001 != 13 {
+		err = msgp.ArrayError{Wanted: 13, Got: zb0001}
 		return
 	}
 	{
@@ -792,6 +786,11 @@ func (z *reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			return
 		}
 		z.Refusal = refusal(zb0002)
+	}
+	z.Objection, bts, err = msgp.ReadStringBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err, "Objection")
+		return
 	}
 	bts, err = z.Node.UnmarshalMsg(bts)
 	if err != nil {
@@ -972,13 +971,31 @@ func (z *reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			return
 		}
 	}
+	var zb0009 uint32
+	zb0009, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err, "Pulses")
+		return
+	}
+	if cap(z.Pulses) >= int(zb0009) {
+		z.Pulses = (z.Pulses)[:zb0009]
+	} else {
+		z.Pulses = make([]layout.Pulse, zb0009)
+	}
+	for za0003 := range z.Pulses {
+		bts, err = z.Pulses[za0003].UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Pulses", za0003)
+			return
+		}
+	}
 	o = bts
 	return
 }
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *reply) Msgsize() (s int) {
-	s = 1 + msgp.Uint8Size + z.Node.Msgsize() + msgp.StringPrefixSize + len(z.Cluster) + msgp.IntSize + z.Incarnation.Msgsize()
+	s = 1 + msgp.Uint8Size + msgp.StringPrefixSize + len(z.Objection) + z.Node.Msgsize() + msgp.StringPrefixSize + len(z.Cluster) + msgp.IntSize + z.Incarnation.Msgsize()
 	if z.Tables == nil {
 		s += msgp.NilSize
 	} else {
@@ -999,14 +1016,18 @@ func (z *reply) Msgsize() (s int) {
 	} else {
 		s += z.Status.Msgsize()
 	}
+	s += msgp.ArrayHeaderSize
+	for za0003 := range z.Pulses {
+		s += z.Pulses[za0003].Msgsize()
+	}
 	return
 }
 
 // MarshalMsg implements msgp.Marshaler
 func (z *request) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 12
-	o = append(o, 0x9c)
+	// array header, size 15
+	o = append(o, 0x9f)
 	o = msgp.AppendUint8(o, uint8(z.Verb))
 	o = msgp.AppendString(o, z.Cluster)
 	o, err = z.From.MarshalMsg(o)
@@ -1077,6 +1098,20 @@ func (z *request) MarshalMsg(b []byte) (o []byte, err error) {
 			return
 		}
 	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Pulses)))
+	for za0003 := range z.Pulses {
+		o, err = z.Pulses[za0003].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Pulses", za0003)
+			return
+		}
+	}
+	o, err = z.Subject.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Subject")
+		return
+	}
+	o = msgp.AppendInt(o, z.Copies)
 	return
 }
 
@@ -1088,8 +1123,8 @@ func (z *request) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		err = msgp.WrapError(err)
 		return
 	}
-	if zb0001 != 12 {
-		err = msgp.ArrayError{Wanted: 12, Got: zb0001}
+	if zb0001 != 15 {
+		err = msgp.ArrayError{Wanted: 15, Got: zb0001}
 		return
 	}
 	{
@@ -1244,6 +1279,34 @@ func (z *request) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			return
 		}
 	}
+	var zb0007 uint32
+	zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err, "Pulses")
+		return
+	}
+	if cap(z.Pulses) >= int(zb0007) {
+		z.Pulses = (z.Pulses)[:zb0007]
+	} else {
+		z.Pulses = make([]layout.Pulse, zb0007)
+	}
+	for za0003 := range z.Pulses {
+		bts, err = z.Pulses[za0003].UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Pulses", za0003)
+			return
+		}
+	}
+	bts, err = z.Subject.UnmarshalMsg(bts)
+	if err != nil {
+		err = msgp.WrapError(err, "Subject")
+		return
+	}
+	z.Copies, bts, err = msgp.ReadIntBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err, "Copies")
+		return
+	}
 	o = bts
 	return
 }
@@ -1269,6 +1332,11 @@ func (z *request) Msgsize() (s int) {
 	for za0002 := range z.Counters {
 		s += z.Counters[za0002].Msgsize()
 	}
+	s += msgp.ArrayHeaderSize
+	for za0003 := range z.Pulses {
+		s += z.Pulses[za0003].Msgsize()
+	}
+	s += z.Subject.Msgsize() + msgp.IntSize
 	return
 }
 

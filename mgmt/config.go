@@ -26,6 +26,8 @@ var (
 	ErrStoreBehind = errors.New("the manager's store is behind the cluster")
 	// ErrEnded says that the incarnation that asked has ended.
 	ErrEnded = errors.New("this run of the node has been ended by the manager")
+	// ErrRemoved says that the node is no longer a member.
+	ErrRemoved = errors.New("this node has been removed from the cluster, and can only join anew with an empty data directory")
 	// ErrOverflow says that a counter has too few values left.
 	ErrOverflow = errors.New("counter is out of values")
 	// ErrClosed says that the agent has been closed.
@@ -51,7 +53,9 @@ type Config struct {
 
 	Network Network
 	// Store holds the manager's state, and is closed with the agent. Nil means Raft, embedded in the nodes.
-	Store state.Store
+	Store state.External
+	// Vitals measures the node for the status ring, several times a second. It may be nil.
+	Vitals func() layout.Vitals
 	// Clock measures leases. It never goes back, and runs on while the machine
 	// sleeps. Nil means the system's; under testing/synctest pass GoClock().
 	Clock func() time.Duration

@@ -30,6 +30,8 @@ type papers struct {
 	Cluster    string      `json:"cluster,omitempty"`
 	Node       layout.Node `json:"node,omitempty"`
 	Partitions int         `json:"partitions,omitempty"`
+	// ExternalStore says that the cluster's manager keeps its state outside the nodes.
+	ExternalStore bool `json:"external_store,omitempty"`
 	// SeedCopies is set on a founder until it has stored the first tables.
 	SeedCopies int `json:"seed_copies,omitempty"`
 	// Peers is sorted by node, and includes this one.
@@ -103,6 +105,21 @@ func replaceFile(path string, data []byte) error {
 
 func (d *directory) peers() []peer { return d.papers.Load().Peers }
 
+// members returns, in rising order, the known nodes that have not been removed.
+func (d *directory) members() (nodes []layout.Node) {
+	for _, p := range d.peers() {
+		if !p.removed() {
+			nodes = append(nodes, p.Node)
+		}
+	}
+	return nodes
+}
+
+func (d *directory) removed(n layout.Node) bool {
+	p, _ := d.papers.Load().peer(n)
+	return p.removed()
+}
+
 // learn saves the addresses that are news.
 func (d *directory) learn(peers []peer) error {
 	if !slices.ContainsFunc(peers, d.papers.Load().isNews) {
@@ -115,6 +132,20 @@ func (d *directory) learn(peers []peer) error {
 			}
 		}
 	})
+}
+
+// checkStore refuses another kind of store than the cluster has: a node that used it would lead a cluster of its own.
+func (p *papers) checkStore(store state.External) error { return p.checkStoreKind(store != nil) }
+
+func (p *papers) checkStoreKind(external bool) error {
+	switch {
+	case p.ExternalStore && !external:
+		return errors.New("the cluster keeps its manager's state in PostgreSQL, so each node needs --manager-store")
+	case !p.ExternalStore && external:
+		return errors.New("the cluster keeps its manager's state in its nodes, so it takes no --manager-store")
+	default:
+		return nil
+	}
 }
 
 func (p *papers) isNews(heard peer) bool {

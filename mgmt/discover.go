@@ -55,7 +55,7 @@ func (a *Agent) knownLeader() layout.Node {
 func (a *Agent) greet(ctx context.Context, heard func(address string, greeting *reply)) {
 	addresses, peers := a.cfg.otherAddresses(), a.dir.peers()
 	for _, i := range rand.Perm(len(peers))[:min(len(peers), greetedPeers)] {
-		if address := peers[i].Address; address != a.cfg.PeerAddress && !slices.Contains(addresses, address) {
+		if address := peers[i].Address; address != "" && address != a.cfg.PeerAddress && !slices.Contains(addresses, address) {
 			addresses = append(addresses, address)
 		}
 	}
@@ -65,7 +65,9 @@ func (a *Agent) greet(ctx context.Context, heard func(address string, greeting *
 	for _, address := range addresses {
 		calls.Go(func() {
 			if greeting, err := callAddress(ctx, a.cfg.Network, address, req, probeTimeout); err == nil {
-				a.learn(greeting.Peers)
+				if a.learn(greeting.Peers); greeting.Refusal == refusedRemoved {
+					a.end(ErrRemoved)
+				}
 				mu.Lock()
 				defer mu.Unlock()
 				heard(address, greeting)

@@ -17,6 +17,8 @@
 // target tables, and makes a next table current when its short-term sync is
 // done (R9). Each revision is stored before any node learns of it.
 //
+// Beside all this, the agents keep up the status ring (package ring), which needs no manager.
+//
 // The package moves no data. Owners carry out short-term syncs, and candidates
 // fill themselves, on reading the tables.
 package mgmt

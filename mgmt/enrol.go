@@ -14,10 +14,7 @@ import (
 	"github.com/shoaldb/shoal/partition/layout"
 )
 
-const (
-	joinPause     = 100 * time.Millisecond
-	joinWarnEvery = 5 * time.Second
-)
+const joinPause = 100 * time.Millisecond
 
 // enrol makes an unused directory a member's. Saving the identity is its last
 // step, and all the steps before it can be repeated after a crash.
@@ -34,10 +31,16 @@ func enrol(ctx context.Context, cfg Config, dir *directory) error {
 		if err := state.CreateRaft(filepath.Join(cfg.Dir, raftDir), admission.Node, founding); err != nil {
 			return fmt.Errorf("create the manager's store: %w", err)
 		}
+	} else if contents, err := cfg.Store.Read(ctx); err != nil {
+		return fmt.Errorf("read the manager's store: %w", err)
+	} else if founding && contents.Revision > 0 {
+		return errors.New("the manager's store has a cluster already: give --join to enter it, or a database of its own to a new one")
+	} else if _, err := storedRecord(contents, admission.Cluster); err != nil && !founding {
+		return err
 	}
 	return dir.update(func(p *papers) {
 		p.Cluster, p.Node, p.Partitions, p.Peers = admission.Cluster, admission.Node, admission.Partitions, admission.Peers
-		if founding {
+		if p.ExternalStore = cfg.Store != nil; founding {
 			p.SeedCopies = cfg.Copies
 		}
 	})
@@ -49,12 +52,15 @@ func join(ctx context.Context, cfg Config, token string) (*reply, error) {
 	if len(addresses) == 0 {
 		return nil, fmt.Errorf("cannot join %s: that is this node's own address", cfg.PeerAddress)
 	}
-	req := &request{Verb: verbJoin, Registration: &registration{Token: token, Member: cfg.member()}}
+	req := &request{Verb: verbJoin, Registration: &registration{Token: token, Member: cfg.member(), ExternalStore: cfg.Store != nil}}
 	warnAt := cfg.Clock() + time.Second
 	var cause error
 	for i := 0; ; i++ {
 		address := addresses[i%len(addresses)]
 		admission, err := callAddress(ctx, cfg.Network, address, req, callTimeout)
+		if err == nil && admission.Objection != "" {
+			return nil, fmt.Errorf("cannot join %s: %s", address, admission.Objection)
+		}
 		if err == nil && admission.Refusal == accepted {
 			return admission, nil
 		}
@@ -70,7 +76,7 @@ func join(ctx context.Context, cfg Config, token string) (*reply, error) {
 		}
 		if cfg.Clock() >= warnAt {
 			cfg.Logger.Warn("cannot join yet; still trying", "address", address, "cause", err)
-			warnAt = cfg.Clock() + joinWarnEvery
+			warnAt = cfg.Clock() + warnEvery
 		}
 		if !sleep(ctx, joinPause) {
 			return nil, fmt.Errorf("gave up joining %s: %w: %w", strings.Join(addresses, ","), ctx.Err(), cause)
@@ -95,6 +101,7 @@ func seed(cfg Config, p *papers) *record {
 	member.Node = founder
 	roles := slices.Repeat([]layout.Roles{{Owner: founder}}, p.Partitions)
 	return &record{
+		Cluster: p.Cluster,
 		Tables: layout.Tables{
 			Version: 1, Copies: p.SeedCopies, Members: []layout.Member{member},
 			Current: roles, Next: roles, Target: slices.Repeat([][]layout.Node{{founder}}, p.Partitions),

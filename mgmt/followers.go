@@ -120,14 +120,10 @@ func (m *manager) status(ctx context.Context) (*reply, error) {
 		return nil, err
 	}
 	status := &layout.Status{Tables: v.Tables, Leader: m.agent.id.Node, Seats: m.agent.store.Seats()}
-	seatless := len(status.Seats) == 0
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, member := range v.Tables.Members {
 		status.Holding = append(status.Holding, m.followers[member.Node].last.Report.Holding)
-		if seatless {
-			status.Seats = append(status.Seats, member.Node)
-		}
 	}
 	return &reply{Status: status}, nil
 }

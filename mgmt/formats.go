@@ -2,6 +2,7 @@ package mgmt
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/tinylib/msgp/msgp"
 
@@ -38,6 +39,7 @@ const (
 	verbPoke
 	verbJoin
 	verbStream
+	verbRing
 
 	// The leader answers these.
 	verbAdmit
@@ -47,6 +49,8 @@ const (
 	verbStamps
 	verbCount
 	verbStatus
+	verbRemove
+	verbSetCopies
 )
 
 // request is a message to an agent. Its verb decides which of the later fields count.
@@ -65,6 +69,9 @@ type request struct {
 	Heartbeat    *heartbeat
 	Stamps       uint64
 	Counters     []counterOp
+	Pulses       []layout.Pulse
+	Subject      layout.Node
+	Copies       int
 }
 
 // refusal says why a request was not carried out.
@@ -76,12 +83,15 @@ const (
 	refusedNode
 	refusedNotLeader
 	refusedEnded
+	refusedRemoved
 	// refusedRunning answers a registration that does not name the live incarnation. The reply does.
 	refusedRunning
 )
 
 type reply struct {
 	Refusal refusal
+	// Objection tells an operator, or a node that would join, why not.
+	Objection string
 
 	// Node is the leader in a greeting, and the new member in an admission.
 	Node       layout.Node
@@ -95,6 +105,7 @@ type reply struct {
 	Stamps      stamps
 	Counters    []counterResult
 	Status      *layout.Status
+	Pulses      []layout.Pulse
 }
 
 // peer is where a node listened in one of its runs. A later run's address wins.
@@ -103,6 +114,11 @@ type peer struct {
 	Run     uint64      `json:"run"`
 	Address string      `json:"address"`
 }
+
+// tombstone stands for a node that has been removed. No run of that node can outdo it.
+func tombstone(n layout.Node) peer { return peer{Node: n, Run: math.MaxUint64} }
+
+func (p peer) removed() bool { return p == tombstone(p.Node) }
 
 // registration describes a node that asks to become a member, or for an incarnation.
 type registration struct {
@@ -113,6 +129,8 @@ type registration struct {
 	// Replaces must be the live incarnation, so that a late request from an earlier run cannot end a later one.
 	Replaces layout.Incarnation
 	Holding  []layout.Holding
+	// ExternalStore says that the node has been given a store outside the nodes.
+	ExternalStore bool
 }
 
 type heartbeat struct {
@@ -167,7 +185,8 @@ type leadership struct {
 
 // record is the tables, with what only the manager needs to know of them.
 type record struct {
-	Tables layout.Tables
+	Cluster string
+	Tables  layout.Tables
 	// Guarded holds the partitions that have had three copies.
 	Guarded layout.Set
 	// Enrolments is in the order of Tables.Members.
@@ -179,6 +198,8 @@ type record struct {
 type enrolment struct {
 	Joined, Registered string
 	Run                uint64
+	// Lost marks a member that a recovery has given up. It stays one for as long as a partition waits for it.
+	Lost bool
 }
 
 // counterCeiling is at or above every value that a counter has issued.

@@ -14,6 +14,11 @@ const (
 	// placeGrace is how long a node that is down keeps its place in the target table, so that a restart moves no data.
 	placeGrace = time.Minute
 
+	// cutPatience is how long the status ring must tell of a cut between two live nodes before it counts.
+	cutPatience = 3 * time.Second
+	// lowDisk is the free space below which a node is given no further copies.
+	lowDisk = 64 << 20
+
 	minPenalty = 10 * time.Second
 	maxPenalty = 5 * time.Minute
 )
@@ -41,7 +46,7 @@ type complaint struct{ by, about layout.Node }
 
 // shunStalled evicts one side of every complaint (R9). The caller holds mu.
 func (pl *planner) shunStalled(d *draft, now time.Duration) {
-	var open []complaint
+	open := pl.lastingCuts(&d.Tables, now)
 	for n, f := range pl.followers {
 		for _, about := range f.last.Report.Stalled {
 			// A complaint from before a node's restart is about its earlier run.
@@ -59,6 +64,24 @@ func (pl *planner) shunStalled(d *draft, now time.Duration) {
 		shunned.impose(now)
 		open = slices.DeleteFunc(open, func(c complaint) bool { return c.by == culprit || c.about == culprit })
 	}
+}
+
+// lastingCuts returns the status ring's complaints. Unlike those about shipping,
+// they go on while a node is evicted, so it stays out until the cut is mended.
+func (pl *planner) lastingCuts(t *layout.Tables, now time.Duration) (cuts []complaint) {
+	reports := func(n layout.Node) bool { return t.Up(n) && now-pl.followers[n].heard < leaseTerm }
+	since := make(map[complaint]time.Duration)
+	for n, vitals := range pl.vitals {
+		for _, about := range vitals.Unreachable {
+			if c := (complaint{n, about}); reports(n) && reports(about) {
+				if since[c] = cmp.Or(pl.cutSince[c], now); now-since[c] >= cutPatience {
+					cuts = append(cuts, c)
+				}
+			}
+		}
+	}
+	pl.cutSince = since
+	return cuts
 }
 
 // blame picks the node whose eviction answers complaints best: one that accuses itself, else one
@@ -96,14 +119,19 @@ func (pl *planner) survey(d *draft, now time.Duration) (roster, sites []alloc.No
 		if f := pl.followers[member.Node]; f != nil {
 			n.Health, n.Holding = f.health(member, now), f.last.Report.Holding
 		}
-		if n.Health < alloc.Unfit {
+		vitals := pl.vitals[member.Node]
+		if n.Requests = vitals.RequestRate; vitals.FreeDisk > 0 && vitals.FreeDisk < lowDisk {
+			n.Health = max(n.Health, alloc.Barred)
+		}
+		if n.Health < alloc.Unfit && !member.Leaving {
 			fit++
 		}
 		roster = append(roster, n)
 	}
 	sites = slices.Clone(roster)
 	for i, n := range sites {
-		if n.Health == alloc.Gone {
+		if n.Health == alloc.Gone || d.Tables.Members[i].Leaving {
+			sites[i].Health = alloc.Gone
 			continue
 		}
 		// A node that stays stalled is as good as down, if others can take its copies.

@@ -47,10 +47,14 @@ func (a *Agent) beat(worker Worker) {
 			return
 		}
 		if released {
-			if _, err := a.ask(a.life, &request{Verb: verbLeave, Incarnation: self}); err == nil {
-				close(a.left)
+			if answer, err := a.ask(a.life, &request{Verb: verbLeave, Incarnation: self}); err == nil {
+				a.learn(answer.Peers)
 			}
-			return
+			if a.draining.Load() {
+				close(a.left)
+				return
+			}
+			continue // It is being removed, and learns of the end when it registers.
 		}
 		a.log.Warn("the manager took this node for dead; registering anew", "incarnation", self)
 	}
@@ -84,6 +88,7 @@ func (a *Agent) sustain(worker Worker, self layout.Incarnation) (released bool) 
 			return false
 		}
 		beat := &heartbeat{Number: number, Draining: a.draining.Load(), Report: worker.Report()}
+		a.diskStalled.Store(slices.Contains(beat.Report.Stalled, a.id.Node))
 		sent := a.clock()
 		answer := a.try(a.life, via, &request{Verb: verbHeartbeat, Incarnation: self, Heartbeat: beat})
 		if answer == nil {

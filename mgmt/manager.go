@@ -60,10 +60,16 @@ type view struct {
 	own layout.Incarnation
 }
 
-func (v *view) peers() []peer {
-	peers := make([]peer, len(v.Enrolments))
-	for i, m := range v.Tables.Members {
-		peers[i] = peer{Node: m.Node, Run: v.Enrolments[i].Run, Address: m.PeerAddress}
+// peers has an entry for every node that there has ever been.
+func (r *record) peers() []peer {
+	peers := make([]peer, r.LastNode)
+	for i := range peers {
+		peers[i] = tombstone(layout.Node(i + 1))
+	}
+	for i, m := range r.Tables.Members {
+		if e := r.Enrolments[i]; !e.Lost {
+			peers[m.Node-1] = peer{Node: m.Node, Run: e.Run, Address: m.PeerAddress}
+		}
 	}
 	return peers
 }
@@ -220,6 +226,10 @@ func (m *manager) answer(ctx context.Context, req *request) (*reply, error) {
 		return m.leave(ctx, req.From, req.Incarnation)
 	case req.Verb == verbStatus:
 		return m.status(ctx)
+	case req.Verb == verbRemove:
+		return m.remove(ctx, req.Subject)
+	case req.Verb == verbSetCopies && req.Copies > 0:
+		return m.setCopies(ctx, req.Copies)
 	default:
 		return nil, errMalformed
 	}
@@ -237,6 +247,8 @@ func (m *manager) checkWitness(req *request) error {
 	_, member := v.Tables.Member(req.From)
 	var lost string
 	switch {
+	case !member && req.From <= v.LastNode:
+		return ErrRemoved
 	case !member:
 		lost = "its own membership"
 	case req.Applied > v.Tables.Version:

@@ -33,6 +33,9 @@ func (m *manager) submit(ctx context.Context, amend func(*draft)) (*view, error)
 
 // admit makes a new member, which is down until it registers.
 func (m *manager) admit(ctx context.Context, r *registration) (*reply, error) {
+	if err := m.agent.dir.papers.Load().checkStoreKind(r.ExternalStore); err != nil {
+		return &reply{Objection: err.Error()}, nil //nolint:nilerr // the node that asks reports it
+	}
 	joined := func(e enrolment) bool { return e.Joined == r.Token }
 	v, err := m.submit(ctx, func(d *draft) {
 		if slices.ContainsFunc(d.Enrolments, joined) {
@@ -57,13 +60,16 @@ func (m *manager) admit(ctx context.Context, r *registration) (*reply, error) {
 func (m *manager) register(ctx context.Context, n layout.Node, r *registration) (*reply, error) {
 	v, err := m.submit(ctx, func(d *draft) {
 		i := d.index(n)
+		if i < 0 {
+			return
+		}
 		old := d.Tables.Members[i]
 		if old.Up() && (d.Enrolments[i].Registered == r.Token || old.Incarnation != r.Replaces) {
 			return
 		}
 		m.endIncarnation(d, n, "it has restarted")
 		member := r.Member
-		member.Node, member.Incarnation = n, layout.Incarnation(d.Tables.Version)
+		member.Node, member.Incarnation, member.Leaving = n, layout.Incarnation(d.Tables.Version), old.Leaving
 		d.Tables.Members[i] = member
 		d.Enrolments[i].Registered, d.Enrolments[i].Run = r.Token, r.Run
 		d.registered = n
@@ -74,6 +80,9 @@ func (m *manager) register(ctx context.Context, n layout.Node, r *registration) 
 		return nil, err
 	}
 	i := v.index(n)
+	if i < 0 {
+		return nil, ErrRemoved
+	}
 	live := v.Tables.Members[i].Incarnation
 	if live == 0 || v.Enrolments[i].Registered != r.Token {
 		return &reply{Refusal: refusedRunning, Incarnation: live}, nil
@@ -92,12 +101,15 @@ func withoutFollowing(holding []layout.Holding) []layout.Holding {
 
 // leave ends an incarnation that has given up its lease.
 func (m *manager) leave(ctx context.Context, n layout.Node, self layout.Incarnation) (*reply, error) {
-	_, err := m.submit(ctx, func(d *draft) {
-		if d.Tables.Members[d.index(n)].Incarnation == self {
+	v, err := m.submit(ctx, func(d *draft) {
+		if member, _ := d.Tables.Member(n); member.Up() && member.Incarnation == self {
 			m.endIncarnation(d, n, "it has shut down")
 		}
 	})
-	return &reply{}, err
+	if err != nil {
+		return nil, err
+	}
+	return &reply{Peers: v.peers()}, nil
 }
 
 // endIncarnation ends n's incarnation, if it has one. The caller holds mu, and knows that it has no lease.
@@ -113,7 +125,7 @@ func (m *manager) endIncarnation(d *draft, n layout.Node, why string) {
 	f.session, f.leaseEnd, f.placeEnd = session{}, 0, m.clock()+placeGrace
 }
 
-// index returns a member's place in Tables.Members and Enrolments.
+// index returns a member's place in Tables.Members and Enrolments, or -1.
 func (r *record) index(n layout.Node) int {
 	return slices.IndexFunc(r.Tables.Members, func(m layout.Member) bool { return m.Node == n })
 }

@@ -22,6 +22,13 @@ type planner struct {
 
 	// roster and sites are the nodes as each allocator last saw them.
 	roster, sites []alloc.Node
+	copies        int
+
+	// vitals is what the status ring says. cutSince has when each cut that it tells of was first seen.
+	vitals   map[layout.Node]layout.Vitals
+	cutSince map[complaint]time.Duration
+	// surplusSince is when stored sets came to be larger than their targets, or zero if none is.
+	surplusSince time.Duration
 }
 
 // draft is the next revision of the record. It shares the role tables with the last until it replaces them.
@@ -89,6 +96,7 @@ func (pl *planner) run() {
 func (pl *planner) revise(p *petition) error {
 	d := newDraft(pl.view.Load().record)
 
+	pl.vitals = pl.agent.ring.Living()
 	pl.mu.Lock()
 	now := pl.clock()
 	pl.endFailed(d, now)
@@ -99,10 +107,12 @@ func (pl *planner) revise(p *petition) error {
 	}
 	renew := pl.advanceSyncs(d, now)
 	pl.retireEnded(d)
+	pl.advanceRemovals(d)
 	roster, sites := pl.survey(d, now)
+	retain := pl.snapshotsNeedSurplus(&d.Tables, now)
 	pl.mu.Unlock()
 
-	pl.allocate(d, roster, sites, renew, now)
+	pl.allocate(d, alloc.Cluster{Tables: &d.Tables, Nodes: roster, Guarded: d.Guarded, Retain: retain}, sites, renew, now)
 	if d.changed {
 		if err := pl.swap(pl.agent.id.Node, []state.Write{{Key: recordKey, Value: encode(&d.record)}}); err != nil {
 			return err
@@ -114,9 +124,9 @@ func (pl *planner) revise(p *petition) error {
 }
 
 // allocate runs each allocator whose input has changed.
-func (pl *planner) allocate(d *draft, roster, sites []alloc.Node, renew layout.Set, now time.Duration) {
-	t := &d.Tables
-	if !sameNodes(sites, pl.sites) {
+func (pl *planner) allocate(d *draft, c alloc.Cluster, sites []alloc.Node, renew layout.Set, now time.Duration) {
+	t, roster := &d.Tables, c.Nodes
+	if !sameNodes(sites, pl.sites) || t.Copies != pl.copies {
 		target := alloc.Target(alloc.Cluster{Tables: t, Nodes: sites})
 		if !slices.EqualFunc(target, t.Target, slices.Equal) {
 			t.Target = target
@@ -124,11 +134,30 @@ func (pl *planner) allocate(d *draft, roster, sites []alloc.Node, renew layout.S
 		}
 	}
 	anyFollows := slices.ContainsFunc(roster, func(n alloc.Node) bool { return follows(n.Holding) })
-	if d.changed || anyFollows || !sameNodes(roster, pl.roster) || !renew.Empty() || anySyncing(t) {
-		next := alloc.Next(alloc.Cluster{Tables: t, Nodes: roster, Guarded: d.Guarded}, renew)
-		pl.startSyncs(d, next, now)
+	if d.changed || anyFollows || !sameNodes(roster, pl.roster) || !renew.Empty() || anySyncing(t) || pl.surplusSince != 0 && !c.Retain {
+		pl.startSyncs(d, alloc.Next(c, renew), now)
 	}
-	pl.roster, pl.sites = roster, sites
+	pl.roster, pl.sites, pl.copies = roster, sites, t.Copies
+}
+
+// surplusGrace is how long copies that are no longer wanted are kept for the sake of snapshots.
+const surplusGrace = 5 * time.Minute
+
+// snapshotsNeedSurplus reports whether copies should stay although they have been replaced (R7).
+// A new copy can answer for any snapshot but a long one, which its source may have had only as a pin. The caller holds mu.
+func (pl *planner) snapshotsNeedSurplus(t *layout.Tables, now time.Duration) bool {
+	surplus := false
+	for p, roles := range t.Current {
+		surplus = surplus || 1+len(roles.Backups) > len(t.Target[p])
+	}
+	if !surplus {
+		pl.surplusSince = 0
+	} else if pl.surplusSince == 0 {
+		pl.surplusSince = now
+	}
+	return (!surplus || now-pl.surplusSince < surplusGrace) && slices.ContainsFunc(t.Members, func(m layout.Member) bool {
+		return m.Up() && len(pl.followers[m.Node].last.Report.Snapshots.Long) > 0
+	})
 }
 
 func sameNodes(a, b []alloc.Node) bool {

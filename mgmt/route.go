@@ -121,6 +121,9 @@ func (a *Agent) call(ctx context.Context, to layout.Node, req *request) (*reply,
 	switch answer.Refusal {
 	case refusedCluster, refusedNode:
 		return nil, fmt.Errorf("node %d is no longer at its address", to)
+	case refusedRemoved:
+		a.end(ErrRemoved)
+		return nil, ErrRemoved
 	case refusedNotLeader:
 		return nil, errNotLeader
 	default:

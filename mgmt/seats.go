@@ -65,10 +65,11 @@ func (m *manager) release(members []layout.Member, seats, wanted []layout.Node) 
 
 // chooseSeats returns the nodes that should have a seat: one, three or five, as
 // many as there are members for. It prefers nodes that are available, then zones
-// with few seats, then nodes that have one. A node that is not available gets no new seat.
+// with few seats, then nodes that have one. A node that is not available gets no new seat,
+// and keeps none if it is being removed.
 func chooseSeats(members []layout.Member, seats []layout.Node, leader layout.Node) []layout.Node {
 	pool := slices.DeleteFunc(slices.Clone(members), func(m layout.Member) bool {
-		return !available(m) && !slices.Contains(seats, m.Node)
+		return !available(m) && (m.Leaving || !slices.Contains(seats, m.Node))
 	})
 	inZone := make(map[string]int)
 	better := func(a, b layout.Member) int {

@@ -3,6 +3,7 @@ package mgmt
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,8 @@ func (a *Agent) Serve(ctx context.Context, message []byte) ([]byte, error) {
 	answer, err := a.answer(ctx, &req)
 	if errors.Is(err, errNotLeader) {
 		answer, err = &reply{Refusal: refusedNotLeader}, nil
+	} else if errors.Is(err, ErrRemoved) {
+		answer, err = &reply{Refusal: refusedRemoved}, nil
 	}
 	if err != nil {
 		return nil, err
@@ -38,11 +41,15 @@ func (a *Agent) answer(ctx context.Context, req *request) (*reply, error) {
 		return &reply{Refusal: refusedCluster}, nil
 	case req.To != 0 && req.To != a.id.Node:
 		return &reply{Refusal: refusedNode}, nil
+	case a.dir.removed(req.From):
+		return nil, ErrRemoved
 	}
 	a.learn(req.Peers)
 	switch req.Verb {
 	case verbGreet:
 		return &reply{Node: a.knownLeader(), Peers: a.dir.peers()}, nil
+	case verbRing:
+		return &reply{Pulses: a.ring.Merge(req.Pulses)}, nil
 	case verbPoke:
 		a.router.set(req.From)
 		a.Nudge()
@@ -55,7 +62,7 @@ func (a *Agent) answer(ctx context.Context, req *request) (*reply, error) {
 }
 
 // streamHeader opens each of Raft's streams. Raft itself does not check whom it is talking
-// to, and whatever now listens at a seat's address must not vote in its name (R11).
+// to, and whatever now listens at a seat's address must not vote in its name (R11). The sender's id follows it.
 func (a *Agent) streamHeader(to layout.Node) []byte {
 	return encode(&request{Verb: verbStream, Cluster: a.id.Cluster, To: to})
 }
@@ -70,7 +77,7 @@ func (a *Agent) dial(ctx context.Context, to layout.Node) (net.Conn, error) {
 		return nil, err
 	}
 	err = withinProbeTimeout(conn, func() error {
-		_, err := conn.Write(a.streamHeader(to))
+		_, err := conn.Write(binary.BigEndian.AppendUint32(a.streamHeader(to), uint32(a.id.Node)))
 		return err
 	})
 	if err != nil {
@@ -82,12 +89,13 @@ func (a *Agent) dial(ctx context.Context, to layout.Node) (net.Conn, error) {
 // ServeConn is the far end of Network.Dial. It returns once it has closed conn.
 func (a *Agent) ServeConn(conn net.Conn) {
 	want := a.streamHeader(a.id.Node)
-	got := make([]byte, len(want))
+	got := make([]byte, len(want)+4)
 	err := withinProbeTimeout(conn, func() error {
 		_, err := io.ReadFull(conn, got)
 		return err
 	})
-	if err != nil || !bytes.Equal(got, want) || a.raft == nil {
+	from := layout.Node(binary.BigEndian.Uint32(got[len(want):]))
+	if err != nil || !bytes.HasPrefix(got, want) || a.raft == nil || a.dir.removed(from) {
 		_ = conn.Close() // the dialler sees the stream end, which is all that it needs to know
 		return
 	}

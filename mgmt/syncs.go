@@ -61,7 +61,7 @@ func (pl *planner) advanceSyncs(d *draft, now time.Duration) (renew layout.Set) 
 				t.Current = slices.Clone(t.Current)
 			}
 			t.Current[p], progress.patience = next, syncPatience
-			if len(next.Nodes()) >= guardedCopies {
+			if min(len(next.Nodes()), wantedCopies(t)) >= guardedCopies {
 				d.Guarded.Add(p)
 			}
 		case !allUp(t, next):

@@ -21,6 +21,7 @@ const (
 	callTimeout    = 2 * time.Second
 	probeTimeout   = time.Second
 	storeTimeout   = 3 * time.Second
+	warnEvery      = 5 * time.Second
 )
 
 func withMargin(d time.Duration) time.Duration { return d + d/leaseMargin }

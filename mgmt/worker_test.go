@@ -79,7 +79,9 @@ func (w *fakeWorker) checkEpochs(t *layout.Tables, self layout.Incarnation) {
 func (c *cluster) checkSets(t *layout.Tables) {
 	for i, current := range t.Current {
 		p, size := layout.Partition(i), len(current.Nodes())
-		if size >= 3 {
+		if wantedCopies(t) < 3 {
+			c.guarded = nil
+		} else if size >= 3 {
 			c.guarded.Add(p)
 		}
 		if size < 2 && c.guarded.Has(p) || !current.Has(t.Next[p].Owner) {

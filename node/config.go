@@ -25,6 +25,10 @@ type Config struct {
 	// Join lists peer addresses of the cluster to enter, or to find again.
 	Join []string
 	Zone string
+	// Capacity weighs the node's share of the data against the others'. Zero means 1.
+	Capacity uint32
+	// ManagerStore is the URL of a PostgreSQL database. If it is empty, the manager's state is in the nodes.
+	ManagerStore string
 	// Partitions and Copies shape a cluster that this node founds.
 	Partitions, Copies int
 	// MemoryBytes is meant for the whole process. Storage gets half of it.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -25,19 +26,8 @@ const (
 	// Stopping takes at most drainLimit and closeLimit. Cutting it short is no worse than a crash.
 	drainLimit = 10 * time.Second
 	closeLimit = 10 * time.Second
-	// A node that is slow to start says why this often.
-	waitReportInterval = 5 * time.Second
-)
-
-// phase is why a node does not serve. A node that serves has none.
-type phase string
-
-const (
-	joining    phase = "entering the cluster"
-	recovering phase = "replaying the log"
-	awaiting   phase = "waiting for the manager, which needs most of its nodes to be up"
-	loading    phase = "waiting for the partitions that hold the catalog"
-	stopping   phase = "stopping"
+	// farewell lets a node that has been removed tell that to the client that asked for it.
+	farewell = time.Second
 )
 
 // Node is one member of a cluster.
@@ -50,7 +40,8 @@ type Node struct {
 	transport *rpc.Transport
 	web       *http.Server
 
-	phase atomic.Value
+	phase  atomic.Value
+	gauges gauges
 	// fail ends Run with a cause.
 	fail context.CancelCauseFunc
 
@@ -101,15 +92,7 @@ func (n *Node) loadKeys() (err error) {
 // Addresses returns where others reach the node.
 func (n *Node) Addresses() Addresses { return n.ports.advertised }
 
-// Ready returns nil if the node can commit, and otherwise why not.
-func (n *Node) Ready() error {
-	if p := n.phase.Load().(phase); p != "" {
-		return errors.New(string(p))
-	}
-	return n.txns.Ready()
-}
-
-// Run serves until ctx ends, hands over the node's partitions and returns nil.
+// Run serves until ctx ends, hands over the node's partitions and returns nil. So it does once the node has been removed.
 // If the node fails first, as when its disk does, Run returns the cause.
 // The process should then exit, since a part that would not stop is left running.
 func (n *Node) Run(ctx context.Context) error {
@@ -121,18 +104,30 @@ func (n *Node) Run(ctx context.Context) error {
 	n.cfg.Logger.Info("listening", "sql", at.SQL, "peer", at.Peer, "http", at.HTTP)
 	n.background("peer port", func() error { return n.transport.Serve(n.ports.peer) })
 	n.background("HTTP port", func() error { return n.web.Serve(n.ports.http) })
-	go n.reportWaiting(life)
 
+	starting, started := context.WithCancel(life)
+	var reporter sync.WaitGroup
+	reporter.Go(func() { n.reportWaiting(starting) })
 	err := n.start(life)
-	if err != nil {
+	started()
+	reporter.Wait()
+	if err == nil {
+		n.background("SQL port", func() error { return n.sql.Accept(n.ports.sql) })
+		n.phase.Store(phase(""))
+		n.cfg.Logger.Info("serving", "node", n.dir.Node, "cluster", n.dir.Cluster)
+	} else {
 		fail(err)
 	}
+
 	<-life.Done()
 	n.phase.Store(stopping)
-	if cause := context.Cause(life); !errors.Is(cause, context.Cause(ctx)) {
+	switch cause := context.Cause(life); {
+	case err == nil && errors.Is(cause, mgmt.ErrRemoved):
+		n.cfg.Logger.Info("this node has been removed from the cluster")
+		time.Sleep(farewell)
+	case !errors.Is(cause, context.Cause(ctx)):
 		return errors.Join(cause, n.closeInTime())
-	}
-	if err == nil {
+	case err == nil:
 		n.drain()
 	}
 	return n.closeInTime()
@@ -145,21 +140,6 @@ func (n *Node) background(part string, run func() error) {
 			n.fail(fmt.Errorf("%s: %w", part, err))
 		}
 	}()
-}
-
-func (n *Node) reportWaiting(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(waitReportInterval):
-		}
-		p := n.phase.Load().(phase)
-		if p == "" {
-			return
-		}
-		n.cfg.Logger.Warn("not ready yet", "reason", p)
-	}
 }
 
 func (n *Node) start(ctx context.Context) error {
@@ -186,19 +166,17 @@ func (n *Node) start(ctx context.Context) error {
 	}
 	served := n.dir.manifest
 	served.Served = true
-	if err := n.dir.record(served); err != nil {
-		return err
-	}
-	n.background("SQL port", func() error { return n.sql.Accept(n.ports.sql) })
-	n.phase.Store(phase(""))
-	n.cfg.Logger.Info("serving", "node", n.dir.Node, "cluster", n.dir.Cluster)
-	return nil
+	return n.dir.record(served)
 }
 
 // enter founds, joins or resumes, and so gives the node its identity.
 func (n *Node) enter(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, joinLimit)
 	defer cancel()
+	store, err := openManagerStore(n.cfg.ManagerStore)
+	if err != nil {
+		return err
+	}
 	at := n.Addresses()
 	n.agent, err = mgmt.Open(ctx, mgmt.Config{
 		Dir:         n.dir.path(managerDir),
@@ -209,6 +187,9 @@ func (n *Node) enter(ctx context.Context) (err error) {
 		SQLAddress:  at.SQL,
 		HTTPAddress: at.HTTP,
 		Zone:        n.cfg.Zone,
+		Capacity:    n.cfg.Capacity,
+		Store:       store,
+		Vitals:      n.vitals,
 		Network:     newManagerNetwork(n.transport),
 		Logger:      n.cfg.Logger,
 	})
@@ -230,6 +211,7 @@ func (n *Node) assemble() (err error) {
 		Network:     n.transport.Endpoint(partitionService, rpc.Hot),
 		Bulk:        n.transport.Endpoint(partitionService, rpc.Bulk),
 		Nudge:       n.agent.Nudge,
+		Busy:        n.busy,
 		Fail:        func(err error) { n.fail(fmt.Errorf("storage failed: %w", err)) },
 		Logger:      n.cfg.Logger,
 	})
@@ -268,6 +250,8 @@ func (n *Node) assemble() (err error) {
 	if err != nil {
 		return err
 	}
+
+	n.sql.Admin().AddOperations(n.operations()...)
 
 	n.transport.Handle(managerService, managerHandler{n.agent})
 	n.transport.Handle(partitionService, n.replicas)

@@ -85,7 +85,8 @@ func (c *cluster) SetCounter(_ context.Context, counter, next uint64) error {
 }
 
 func (c *cluster) Status(context.Context) (layout.Status, error) {
-	return layout.Status{Tables: *c.Tables(), Leader: 1}, nil
+	tables := c.Tables()
+	return layout.Status{Tables: *tables, Leader: 1, Vitals: make([]*layout.Vitals, len(tables.Members))}, nil
 }
 
 // connect returns a pool of one connection, so that it is one session.

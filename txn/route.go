@@ -3,6 +3,7 @@ package txn
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -151,9 +152,21 @@ func (s *Service) pause(ctx context.Context, p *patience, v *view, partitions la
 		return nil
 	}
 	if partitions.Empty() || !s.cfg.Manager.Leased(v.self) {
-		return ErrNoManager
+		return s.noManager(partitions)
 	}
 	return v.unavailable(partitions.First())
+}
+
+// noManager is the error of a request that has no timestamp or lease. It names one of the partitions, if there are any.
+func (s *Service) noManager(partitions layout.Set) error {
+	stuck, cause := "no partition can be served", "it waits for its store"
+	if !partitions.Empty() {
+		stuck = fmt.Sprintf("partition %d cannot be served", partitions.First())
+	}
+	if silent := s.cfg.Manager.Silent(); len(silent) > 0 {
+		cause = fmt.Sprint("it waits for nodes ", silent)
+	}
+	return fmt.Errorf("%s, as %w: %s", stuck, ErrNoManager, cause)
 }
 
 // viewAt waits until the node has applied a version of the tables.
@@ -219,7 +232,7 @@ func (s *Service) timestamp(ctx context.Context, self layout.Incarnation) (layou
 	case cause == nil:
 		return stamp, ErrLocksLost
 	case errors.Is(cause, errDeadline):
-		return stamp, ErrNoManager
+		return stamp, s.noManager(nil)
 	default:
 		return stamp, cause
 	}

@@ -22,6 +22,8 @@ type Manager interface {
 	Leased(self layout.Incarnation) bool
 	// Nudge asks for a heartbeat now. It does not block.
 	Nudge()
+	// Silent returns the nodes that seem to be dead, whether or not there is a manager to say so.
+	Silent() []layout.Node
 }
 
 // Config names what a Service works with.
@@ -156,7 +158,7 @@ func (s *Service) hurryDeadlocks() {
 func (s *Service) Ready() error {
 	v := s.view.Load()
 	if v.tables == nil || !s.cfg.Manager.Leased(v.self) {
-		return ErrNoManager
+		return s.noManager(nil)
 	}
 	for p := range s.everywhere.All() {
 		if v.owner(p) == 0 {

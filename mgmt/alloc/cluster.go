@@ -32,6 +32,8 @@ type Node struct {
 	Zone string
 	// Capacity is at least 1.
 	Capacity uint32
+	// Requests is its clients' rate of commands. It only breaks ties.
+	Requests uint32
 	// Holding is the node's row of the holding table.
 	Holding []layout.Holding
 }
@@ -44,6 +46,8 @@ type Cluster struct {
 	Nodes []Node
 	// Guarded holds the partitions that have had three copies, and so never have fewer than two (R9).
 	Guarded layout.Set
+	// Retain keeps willing copies in their sets, also beyond the target.
+	Retain bool
 }
 
 // MinCopies returns the size below which p's stored set does not shrink.
@@ -75,4 +79,9 @@ func (c Cluster) holders() [][]holder {
 // what each adds to the sum of load²/capacity, which is least when load follows capacity.
 func compareUnits(a int, capacityA uint32, b int, capacityB uint32) int {
 	return cmp.Compare(int64(2*a-1)*int64(capacityB), int64(2*b-1)*int64(capacityA))
+}
+
+// breakTie puts first the node with more capacity, and then the one with fewer requests.
+func breakTie(a, b *Node) int {
+	return cmp.Or(cmp.Compare(b.Capacity, a.Capacity), cmp.Compare(a.Requests, b.Requests), cmp.Compare(a.ID, b.ID))
 }

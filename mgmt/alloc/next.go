@@ -118,6 +118,9 @@ func (r *roleAllocator) muster(p layout.Partition) []layout.Node {
 	}
 	// A copy that has been replaced in the target stays until its replacement is in.
 	fill(max(len(target), r.MinCopies(p)), filter(live, r.willing))
+	if r.Retain {
+		fill(len(set)+len(live), filter(live, r.willing))
+	}
 	if slices.ContainsFunc(live, r.willing) {
 		fill(r.MinCopies(p), live)
 	} else {

@@ -34,7 +34,7 @@ func (p *post) give(to *owner) {
 
 // compareTakers puts first the node that should take one more partition.
 func compareTakers(a, b *owner) int {
-	return cmp.Or(compareUnits(a.load+1, a.Capacity, b.load+1, b.Capacity), cmp.Compare(b.Capacity, a.Capacity), cmp.Compare(a.ID, b.ID))
+	return cmp.Or(compareUnits(a.load+1, a.Capacity, b.load+1, b.Capacity), breakTie(&a.Node, &b.Node))
 }
 
 // evens reports whether moving one partition between two nodes makes the load more even.

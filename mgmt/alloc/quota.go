@@ -76,8 +76,7 @@ func (q byBurden) Less(i, j int) bool {
 	return cmp.Or(
 		compareUnits(a.quota+1, a.Capacity, b.quota+1, b.Capacity),
 		cmp.Compare(b.load-b.quota, a.load-a.quota),
-		cmp.Compare(b.Capacity, a.Capacity),
-		cmp.Compare(a.ID, b.ID),
+		breakTie(&a.Node, &b.Node),
 	) < 0
 }
 

@@ -17,7 +17,10 @@ type Memory struct {
 }
 
 // Lead implements Store.
-func (m *Memory) Lead(ctx context.Context) (Contents, error) {
+func (m *Memory) Lead(ctx context.Context) (Contents, error) { return m.Read(ctx) }
+
+// Read implements External.
+func (m *Memory) Read(ctx context.Context) (Contents, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.image.contents(time.Since(m.swapped)), ctx.Err()

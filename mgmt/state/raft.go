@@ -62,10 +62,13 @@ func CreateRaft(dir string, node layout.Node, founder bool) error {
 		return err
 	}
 	if founder {
-		seats := raft.Configuration{Servers: []raft.Server{{ID: serverID(node), Address: serverAddress(node)}}}
-		err = raft.BootstrapCluster(settings(node, hclog.NewNullLogger()), disk, disk, raft.NewDiscardSnapshotStore(), nil, seats)
+		err = raft.BootstrapCluster(settings(node, hclog.NewNullLogger()), disk, disk, raft.NewDiscardSnapshotStore(), nil, onlySeat(node))
 	}
 	return errors.Join(err, disk.Close(), SyncDir(dir))
+}
+
+func onlySeat(node layout.Node) raft.Configuration {
+	return raft.Configuration{Servers: []raft.Server{{ID: serverID(node), Address: serverAddress(node)}}}
 }
 
 // SyncDir makes the names in a directory durable.
@@ -195,7 +198,10 @@ func (r *Raft) Reseat(ctx context.Context, wanted []layout.Node) error {
 	if err := r.changeEach(ctx, newcomers, r.raft.AddVoter); err != nil {
 		return err
 	}
-	return r.changeEach(ctx, without(without(voters, wanted), []layout.Node{r.node}), r.remove)
+	// Seats that do not answer go first, or those that remain might be left without a majority.
+	leavers := without(without(voters, wanted), []layout.Node{r.node})
+	answering := slices.DeleteFunc(slices.Clone(leavers), lags)
+	return r.changeEach(ctx, append(without(leavers, answering), answering...), r.remove)
 }
 
 type seatChange func(raft.ServerID, raft.ServerAddress, uint64, time.Duration) raft.IndexFuture
@@ -244,8 +250,11 @@ func await(ctx context.Context, call func() error) error {
 }
 
 func servers(r *raft.Raft, suffrage raft.ServerSuffrage) []layout.Node {
-	var nodes []layout.Node
-	for _, s := range r.GetConfiguration().Configuration().Servers {
+	return withSuffrage(r.GetConfiguration().Configuration(), suffrage)
+}
+
+func withSuffrage(c raft.Configuration, suffrage raft.ServerSuffrage) (nodes []layout.Node) {
+	for _, s := range c.Servers {
 		if s.Suffrage == suffrage {
 			nodes = append(nodes, nodeAt(s.Address))
 		}

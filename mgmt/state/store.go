@@ -36,6 +36,13 @@ type Store interface {
 	Close() error
 }
 
+// External is a store outside the nodes. It has no seats.
+type External interface {
+	Store
+	// Read returns the contents at once, whoever leads.
+	Read(ctx context.Context) (Contents, error)
+}
+
 // Contents is the store at one revision. The caller owns the map, but not the values.
 type Contents struct {
 	Revision uint64

@@ -393,9 +393,9 @@ func (z Levelled) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Member) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 8
+	// map header, size 9
 	// string "Node"
-	o = append(o, 0x88, 0xa4, 0x4e, 0x6f, 0x64, 0x65)
+	o = append(o, 0x89, 0xa4, 0x4e, 0x6f, 0x64, 0x65)
 	o = msgp.AppendUint32(o, uint32(z.Node))
 	// string "Incarnation"
 	o = append(o, 0xab, 0x49, 0x6e, 0x63, 0x61, 0x72, 0x6e, 0x61, 0x74, 0x69, 0x6f, 0x6e)
@@ -418,6 +418,9 @@ func (z *Member) MarshalMsg(b []byte) (o []byte, err error) {
 	// string "Draining"
 	o = append(o, 0xa8, 0x44, 0x72, 0x61, 0x69, 0x6e, 0x69, 0x6e, 0x67)
 	o = msgp.AppendBool(o, z.Draining)
+	// string "Leaving"
+	o = append(o, 0xa7, 0x4c, 0x65, 0x61, 0x76, 0x69, 0x6e, 0x67)
+	o = msgp.AppendBool(o, z.Leaving)
 	return
 }
 
@@ -495,6 +498,12 @@ func (z *Member) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Draining")
 				return
 			}
+		case "Leaving":
+			z.Leaving, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Leaving")
+				return
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -509,7 +518,7 @@ func (z *Member) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Member) Msgsize() (s int) {
-	s = 1 + 5 + msgp.Uint32Size + 12 + msgp.Uint64Size + 12 + msgp.StringPrefixSize + len(z.PeerAddress) + 11 + msgp.StringPrefixSize + len(z.SQLAddress) + 12 + msgp.StringPrefixSize + len(z.HTTPAddress) + 5 + msgp.StringPrefixSize + len(z.Zone) + 9 + msgp.Uint32Size + 9 + msgp.BoolSize
+	s = 1 + 5 + msgp.Uint32Size + 12 + msgp.Uint64Size + 12 + msgp.StringPrefixSize + len(z.PeerAddress) + 11 + msgp.StringPrefixSize + len(z.SQLAddress) + 12 + msgp.StringPrefixSize + len(z.HTTPAddress) + 5 + msgp.StringPrefixSize + len(z.Zone) + 9 + msgp.Uint32Size + 9 + msgp.BoolSize + 8 + msgp.BoolSize
 	return
 }
 
@@ -616,6 +625,68 @@ func (z *Position) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z Position) Msgsize() (s int) {
 	s = 1 + msgp.Uint64Size + msgp.Uint64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Pulse) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 4
+	o = append(o, 0x94)
+	o = msgp.AppendUint32(o, uint32(z.Node))
+	o = msgp.AppendUint64(o, z.Run)
+	o = msgp.AppendUint64(o, z.Count)
+	o, err = z.Vitals.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Vitals")
+		return
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Pulse) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	if zb0001 != 4 {
+		err = msgp.ArrayError{Wanted: 4, Got: zb0001}
+		return
+	}
+	{
+		var zb0002 uint32
+		zb0002, bts, err = msgp.ReadUint32Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Node")
+			return
+		}
+		z.Node = Node(zb0002)
+	}
+	z.Run, bts, err = msgp.ReadUint64Bytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err, "Run")
+		return
+	}
+	z.Count, bts, err = msgp.ReadUint64Bytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err, "Count")
+		return
+	}
+	bts, err = z.Vitals.UnmarshalMsg(bts)
+	if err != nil {
+		err = msgp.WrapError(err, "Vitals")
+		return
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Pulse) Msgsize() (s int) {
+	s = 1 + msgp.Uint32Size + msgp.Uint64Size + msgp.Uint64Size + z.Vitals.Msgsize()
 	return
 }
 
@@ -1087,9 +1158,9 @@ func (z Stamp) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 4
+	// map header, size 5
 	// string "Tables"
-	o = append(o, 0x84, 0xa6, 0x54, 0x61, 0x62, 0x6c, 0x65, 0x73)
+	o = append(o, 0x85, 0xa6, 0x54, 0x61, 0x62, 0x6c, 0x65, 0x73)
 	o, err = z.Tables.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "Tables")
@@ -1113,6 +1184,20 @@ func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 			o, err = z.Holding[za0002][za0003].MarshalMsg(o)
 			if err != nil {
 				err = msgp.WrapError(err, "Holding", za0002, za0003)
+				return
+			}
+		}
+	}
+	// string "Vitals"
+	o = append(o, 0xa6, 0x56, 0x69, 0x74, 0x61, 0x6c, 0x73)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Vitals)))
+	for za0004 := range z.Vitals {
+		if z.Vitals[za0004] == nil {
+			o = msgp.AppendNil(o)
+		} else {
+			o, err = z.Vitals[za0004].MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Vitals", za0004)
 				return
 			}
 		}
@@ -1209,6 +1294,36 @@ func (z *Status) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					}
 				}
 			}
+		case "Vitals":
+			var zb0007 uint32
+			zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Vitals")
+				return
+			}
+			if cap(z.Vitals) >= int(zb0007) {
+				z.Vitals = (z.Vitals)[:zb0007]
+			} else {
+				z.Vitals = make([]*Vitals, zb0007)
+			}
+			for za0004 := range z.Vitals {
+				if msgp.IsNil(bts) {
+					bts, err = msgp.ReadNilBytes(bts)
+					if err != nil {
+						return
+					}
+					z.Vitals[za0004] = nil
+				} else {
+					if z.Vitals[za0004] == nil {
+						z.Vitals[za0004] = new(Vitals)
+					}
+					bts, err = z.Vitals[za0004].UnmarshalMsg(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Vitals", za0004)
+						return
+					}
+				}
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1228,6 +1343,14 @@ func (z *Status) Msgsize() (s int) {
 		s += msgp.ArrayHeaderSize
 		for za0003 := range z.Holding[za0002] {
 			s += z.Holding[za0002][za0003].Msgsize()
+		}
+	}
+	s += 7 + msgp.ArrayHeaderSize
+	for za0004 := range z.Vitals {
+		if z.Vitals[za0004] == nil {
+			s += msgp.NilSize
+		} else {
+			s += z.Vitals[za0004].Msgsize()
 		}
 	}
 	return
@@ -1573,6 +1696,114 @@ func (z *Version) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z Version) Msgsize() (s int) {
 	s = msgp.Uint64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Vitals) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// map header, size 5
+	// string "Capacity"
+	o = append(o, 0x85, 0xa8, 0x43, 0x61, 0x70, 0x61, 0x63, 0x69, 0x74, 0x79)
+	o = msgp.AppendUint32(o, z.Capacity)
+	// string "FreeDisk"
+	o = append(o, 0xa8, 0x46, 0x72, 0x65, 0x65, 0x44, 0x69, 0x73, 0x6b)
+	o = msgp.AppendUint64(o, z.FreeDisk)
+	// string "DiskStalled"
+	o = append(o, 0xab, 0x44, 0x69, 0x73, 0x6b, 0x53, 0x74, 0x61, 0x6c, 0x6c, 0x65, 0x64)
+	o = msgp.AppendBool(o, z.DiskStalled)
+	// string "RequestRate"
+	o = append(o, 0xab, 0x52, 0x65, 0x71, 0x75, 0x65, 0x73, 0x74, 0x52, 0x61, 0x74, 0x65)
+	o = msgp.AppendUint32(o, z.RequestRate)
+	// string "Unreachable"
+	o = append(o, 0xab, 0x55, 0x6e, 0x72, 0x65, 0x61, 0x63, 0x68, 0x61, 0x62, 0x6c, 0x65)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Unreachable)))
+	for za0001 := range z.Unreachable {
+		o = msgp.AppendUint32(o, uint32(z.Unreachable[za0001]))
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Vitals) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "Capacity":
+			z.Capacity, bts, err = msgp.ReadUint32Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Capacity")
+				return
+			}
+		case "FreeDisk":
+			z.FreeDisk, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "FreeDisk")
+				return
+			}
+		case "DiskStalled":
+			z.DiskStalled, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "DiskStalled")
+				return
+			}
+		case "RequestRate":
+			z.RequestRate, bts, err = msgp.ReadUint32Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "RequestRate")
+				return
+			}
+		case "Unreachable":
+			var zb0002 uint32
+			zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Unreachable")
+				return
+			}
+			if cap(z.Unreachable) >= int(zb0002) {
+				z.Unreachable = (z.Unreachable)[:zb0002]
+			} else {
+				z.Unreachable = make([]Node, zb0002)
+			}
+			for za0001 := range z.Unreachable {
+				{
+					var zb0003 uint32
+					zb0003, bts, err = msgp.ReadUint32Bytes(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Unreachable", za0001)
+						return
+					}
+					z.Unreachable[za0001] = Node(zb0003)
+				}
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Vitals) Msgsize() (s int) {
+	s = 1 + 9 + msgp.Uint32Size + 9 + msgp.Uint64Size + 12 + msgp.BoolSize + 12 + msgp.Uint32Size + 12 + msgp.ArrayHeaderSize + (len(z.Unreachable) * (msgp.Uint32Size))
 	return
 }
 

@@ -42,6 +42,8 @@ type Member struct {
 	Capacity uint32
 	// Draining marks a node that is handing over its partitions.
 	Draining bool
+	// Leaving marks a node that is being removed. It outlasts a restart.
+	Leaving bool
 }
 
 // Up reports whether the member has a live incarnation.

@@ -20,8 +20,8 @@ var cluster = clusterDatabase{database{clusterDatabaseName}}
 
 var clusterText = types.MustCreateString(sqltypes.VarChar, 255, defaultCollation)
 
-var clusterViews = []*clusterView{
-	newClusterView("nodes", nodeRows, sql.Schema{
+var clusterViews = []*View{
+	newStatusView("nodes", nodeRows, sql.Schema{
 		{Name: "node", Type: types.Uint32},
 		{Name: "sql_address", Type: clusterText},
 		{Name: "state", Type: clusterText},
@@ -29,8 +29,13 @@ var clusterViews = []*clusterView{
 		{Name: "peer_address", Type: clusterText},
 		{Name: "http_address", Type: clusterText},
 		{Name: "zone", Type: clusterText},
+		{Name: "capacity", Type: types.Uint32},
+		{Name: "has_seat", Type: types.Int8},
+		{Name: "is_leaving", Type: types.Int8},
+		{Name: "free_disk", Type: types.Uint64, Nullable: true},
+		{Name: "request_rate", Type: types.Uint32, Nullable: true},
 	}),
-	newClusterView("replicas", replicaRows, sql.Schema{
+	newStatusView("replicas", replicaRows, sql.Schema{
 		{Name: "partition_id", Type: types.Uint32},
 		{Name: "node", Type: types.Uint32},
 		{Name: "role", Type: clusterText},
@@ -41,60 +46,94 @@ var clusterViews = []*clusterView{
 
 func (clusterDatabase) IsReadOnly() bool { return true }
 
-func (clusterDatabase) GetTableInsensitive(_ *sql.Context, name string) (sql.Table, bool, error) {
-	if i := slices.IndexFunc(clusterViews, func(v *clusterView) bool { return strings.EqualFold(v.name, name) }); i >= 0 {
-		return clusterViews[i], true, nil
+func (clusterDatabase) views(ctx *sql.Context) []*View {
+	return slices.Concat(clusterViews, sessionOf(ctx).engine.admin.views)
+}
+
+func (d clusterDatabase) GetTableInsensitive(ctx *sql.Context, name string) (sql.Table, bool, error) {
+	for _, v := range d.views(ctx) {
+		if strings.EqualFold(v.name, name) {
+			return v, true, nil
+		}
 	}
 	return nil, false, nil
 }
 
-func (clusterDatabase) GetTableNames(*sql.Context) ([]string, error) {
-	return mapped(clusterViews, (*clusterView).Name), nil
+func (d clusterDatabase) GetTableNames(ctx *sql.Context) ([]string, error) {
+	return mapped(d.views(ctx), (*View).Name), nil
 }
 
-type clusterView struct {
+// View is a read-only table of the database shoal, whose rows are made for each statement that reads it.
+type View struct {
 	name   string
 	schema sql.Schema
-	rows   func(*layout.Status) []sql.Row
+	rows   func(*sql.Context) ([]sql.Row, error)
 }
 
-func newClusterView(name string, rows func(*layout.Status) []sql.Row, schema sql.Schema) *clusterView {
-	for _, c := range schema {
+// NewView returns a view. It keeps the columns.
+func NewView(name string, columns sql.Schema, rows func(*sql.Context) ([]sql.Row, error)) *View {
+	for _, c := range columns {
 		c.Source, c.DatabaseSource = name, clusterDatabaseName
 	}
-	return &clusterView{name: name, schema: schema, rows: rows}
+	return &View{name: name, schema: columns, rows: rows}
 }
 
-func (v *clusterView) Name() string                   { return v.name }
-func (v *clusterView) String() string                 { return v.name }
-func (v *clusterView) Schema(*sql.Context) sql.Schema { return v.schema }
-func (v *clusterView) Collation() sql.CollationID     { return defaultCollation }
+func newStatusView(name string, rows func(*layout.Status) []sql.Row, columns sql.Schema) *View {
+	return NewView(name, columns, func(ctx *sql.Context) ([]sql.Row, error) {
+		status, err := sessionOf(ctx).engine.config.Cluster.Status(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return rows(&status), nil
+	})
+}
 
-func (v *clusterView) Partitions(*sql.Context) (sql.PartitionIter, error) {
+// Name implements sql.Table.
+func (v *View) Name() string { return v.name }
+
+func (v *View) String() string { return v.name }
+
+// Schema implements sql.Table.
+func (v *View) Schema(*sql.Context) sql.Schema { return v.schema }
+
+// Collation implements sql.Table.
+func (v *View) Collation() sql.CollationID { return defaultCollation }
+
+// Partitions implements sql.Table.
+func (v *View) Partitions(*sql.Context) (sql.PartitionIter, error) {
 	return sql.PartitionsToPartitionIter(&lookup{}), nil
 }
 
-func (v *clusterView) PartitionRows(ctx *sql.Context, _ sql.Partition) (sql.RowIter, error) {
-	status, err := sessionOf(ctx).engine.config.Cluster.Status(ctx)
+// PartitionRows implements sql.Table.
+func (v *View) PartitionRows(ctx *sql.Context, _ sql.Partition) (sql.RowIter, error) {
+	rows, err := v.rows(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return sql.RowsToRowIter(v.rows(&status)...), nil
+	return sql.RowsToRowIter(rows...), nil
 }
 
-func nodeRows(status *layout.Status) []sql.Row {
-	return mapped(status.Tables.Members, func(m layout.Member) sql.Row {
-		state, leads := "up", int8(0)
-		if !m.Up() {
+func nodeRows(status *layout.Status) (rows []sql.Row) {
+	flag := map[bool]int8{true: 1}
+	for i, m := range status.Tables.Members {
+		var freeDisk, requestRate any
+		vitals := status.Vitals[i]
+		if vitals != nil {
+			freeDisk, requestRate = vitals.FreeDisk, vitals.RequestRate
+		}
+		state := "up"
+		// Without a manager the tables are old, and the status ring knows better.
+		if status.Leader == 0 && vitals == nil || status.Leader != 0 && !m.Up() {
 			state = "down"
-		} else if m.Draining {
+		} else if m.Draining || m.Leaving {
 			state = "draining"
 		}
-		if m.Node == status.Leader {
-			leads = 1
-		}
-		return sql.Row{uint32(m.Node), m.SQLAddress, state, leads, m.PeerAddress, m.HTTPAddress, m.Zone}
-	})
+		rows = append(rows, sql.Row{
+			uint32(m.Node), m.SQLAddress, state, flag[m.Node == status.Leader], m.PeerAddress, m.HTTPAddress, m.Zone,
+			m.Capacity, flag[slices.Contains(status.Seats, m.Node)], flag[m.Leaving], freeDisk, requestRate,
+		})
+	}
+	return rows
 }
 
 func replicaRows(status *layout.Status) (rows []sql.Row) {

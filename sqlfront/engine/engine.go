@@ -43,6 +43,7 @@ type Engine struct {
 	memory  *sql.MemoryManager
 	// trusted checks no privileges. It runs the statements that DDL makes up.
 	trusted *analyzer.Analyzer
+	admin   Admin
 
 	mu sync.Mutex
 	// guarded checks privileges, against the accounts of guardedVersion.

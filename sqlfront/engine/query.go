@@ -158,6 +158,9 @@ func (s *Session) Query(ctx context.Context, stmt *Statement, params []codec.Val
 	if err != nil {
 		return Result{}, err
 	}
+	if s.callsOperation(stmt) {
+		return Result{}, s.runOperation(ctx, stmt, params, out)
+	}
 	if _, selects := stmt.AST.(sqlparser.SelectStatement); selects && x.outer == nil && s.Settings().selectLimit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, s.Settings().selectLimit)

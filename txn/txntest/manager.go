@@ -37,6 +37,8 @@ type link struct {
 	applied layout.Version
 }
 
+func (*link) Silent() []layout.Node { return nil }
+
 func (l *link) Nudge() {
 	select {
 	case l.nudges <- struct{}{}:

@@ -12,6 +12,7 @@ import (
 
 	"github.com/chzyer/readline"
 	"github.com/go-sql-driver/mysql"
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/shoaldb/shoal/node"
@@ -34,6 +35,18 @@ func (c *client) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.defaultsFile, "defaults-file", "", "MySQL option `file` with user, password, host and port")
 	flags.StringVar(&c.authorityFile, "tls-ca", "", "certificate `file` to verify the node against")
 	offerVariables(flags)
+}
+
+// connected makes a command's RunE out of one that needs a connection.
+func (c *client) connected(run func(cmd *cobra.Command, pool *sql.DB, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		pool, err := c.connect(cmd.Context())
+		if err != nil {
+			return err
+		}
+		defer pool.Close()
+		return run(cmd, pool, args)
+	}
 }
 
 // connect returns a pool that has logged in once.

@@ -41,7 +41,8 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath())
 	})
-	root.AddCommand(serveCommand(), sqlCommand(), statusCommand(), demoCommand())
+	root.AddCommand(serveCommand(), sqlCommand(), demoCommand())
+	root.AddCommand(statusCommand(), checkCommand(), removeCommand(), copiesCommand(), recoverCommand())
 	return root
 }
 

@@ -16,6 +16,7 @@ import (
 )
 
 const (
+	defaultDataDir  = "shoal-data"
 	defaultSQLPort  = 3306
 	defaultPeerPort = 7306
 	defaultHTTPPort = 8306
@@ -66,13 +67,15 @@ and saves it in its data directory as cluster.key or client.cnf.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&cfg.Dir, "data", "shoal-data", "`directory` for the node's identity and data")
+	flags.StringVar(&cfg.Dir, "data", defaultDataDir, "`directory` for the node's identity and data")
 	flags.StringVar(&cfg.SQL, "sql", loopback(defaultSQLPort), "`address` for MySQL clients")
 	flags.StringVar(&cfg.Peer, "peer", loopback(defaultPeerPort), "`address` for other nodes")
 	flags.StringVar(&cfg.HTTP, "http", loopback(defaultHTTPPort), "`address` for /readyz")
 	flags.StringSliceVar(&cfg.Join, "join", nil, "peer `addresses` of the cluster, with commas between")
 	flags.StringVar(&cfg.Advertise, "advertise", "", "`host` by which others reach this node, if not the one that it listens on")
 	flags.StringVar(&cfg.Zone, "zone", "", "`name` of what may fail as a whole, such as a rack")
+	flags.Uint32Var(&cfg.Capacity, "capacity", 1, "`weight` of this node's share of the data, against the others'")
+	flags.StringVar(&cfg.ManagerStore, "manager-store", "", "PostgreSQL `URL` for the manager's state, in place of the nodes themselves")
 	flags.IntVar(&cfg.Partitions, "partitions", mgmt.DefaultPartitions, "partitions of a new cluster")
 	flags.IntVar(&cfg.Copies, "copies", mgmt.DefaultCopies, "copies that a new cluster keeps of each partition")
 	flags.StringVar(&memory, "memory", "auto", "`size` to stay within, such as 4GiB; auto is a quarter of what there is")

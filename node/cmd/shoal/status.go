@@ -3,9 +3,9 @@ package main
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -26,23 +26,16 @@ func statusCommand() *cobra.Command {
 		Example: `  shoal status --defaults-file .data/node1/client.cnf
   SHOAL_ROOT_PASSWORD=secret shoal status --sql 127.0.0.1:3307 --json`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			pool, err := c.connect(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer pool.Close()
+		RunE: c.connected(func(cmd *cobra.Command, pool *sql.DB, _ []string) error {
 			status, err := readStatus(cmd.Context(), pool)
 			if err != nil {
 				return err
 			}
 			if asJSON {
-				encoder := json.NewEncoder(cmd.OutOrStdout())
-				encoder.SetIndent("", "  ")
-				return encoder.Encode(status)
+				return printJSON(cmd, status)
 			}
 			return status.print(cmd.OutOrStdout())
-		},
+		}),
 	}
 	c.addFlags(cmd.Flags())
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
@@ -56,7 +49,8 @@ type clusterStatus struct {
 	FewestCopies int `json:"fewest_copies"`
 	// Syncs are the copies that are being filled.
 	Syncs []replica `json:"syncs"`
-	// Unavailable partitions have no owner that runs. Those AtRisk have one, and no other copy.
+	// Unavailable partitions wait for the nodes in WaitingFor, or for a manager. Those AtRisk are served by their only copy.
+	WaitingFor  []layout.Node      `json:"waiting_for"`
 	Unavailable []layout.Partition `json:"unavailable"`
 	AtRisk      []layout.Partition `json:"at_risk"`
 }
@@ -69,6 +63,10 @@ type nodeStatus struct {
 	PeerAddress string      `json:"peer_address"`
 	HTTPAddress string      `json:"http_address"`
 	Zone        string      `json:"zone"`
+	Capacity    uint32      `json:"capacity"`
+	HasSeat     bool        `json:"has_seat"`
+	IsLeaving   bool        `json:"is_leaving"`
+	FreeDisk    uint64      `json:"free_disk"`
 	Owner       int         `json:"owner"`
 	Backup      int         `json:"backup"`
 	Candidate   int         `json:"candidate"`
@@ -83,9 +81,10 @@ type replica struct {
 
 func readStatus(ctx context.Context, pool *sql.DB) (*clusterStatus, error) {
 	nodes, err := queryAll(ctx, pool,
-		"SELECT node, state, is_manager, sql_address, peer_address, http_address, zone FROM shoal.nodes ORDER BY node",
+		`SELECT node, state, is_manager, sql_address, peer_address, http_address, zone, capacity, has_seat, is_leaving, COALESCE(free_disk, 0)
+			FROM shoal.nodes ORDER BY node`,
 		func(n *nodeStatus) []any {
-			return []any{&n.Node, &n.State, &n.IsManager, &n.SQLAddress, &n.PeerAddress, &n.HTTPAddress, &n.Zone}
+			return []any{&n.Node, &n.State, &n.IsManager, &n.SQLAddress, &n.PeerAddress, &n.HTTPAddress, &n.Zone, &n.Capacity, &n.HasSeat, &n.IsLeaving, &n.FreeDisk}
 		})
 	if err != nil {
 		return nil, err
@@ -99,33 +98,17 @@ func readStatus(ctx context.Context, pool *sql.DB) (*clusterStatus, error) {
 	return summarise(nodes, replicas), nil
 }
 
-func queryAll[Row any](ctx context.Context, pool *sql.DB, query string, fields func(*Row) []any) ([]Row, error) {
-	rows, err := pool.QueryContext(ctx, query)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var all []Row
-	for rows.Next() {
-		var row Row
-		if err := rows.Scan(fields(&row)...); err != nil {
-			return nil, err
-		}
-		all = append(all, row)
-	}
-	return all, rows.Err()
-}
-
 func summarise(nodes []nodeStatus, replicas []replica) *clusterStatus {
 	s := &clusterStatus{
 		Nodes: nodes, FewestCopies: len(nodes),
-		Syncs: []replica{}, Unavailable: []layout.Partition{}, AtRisk: []layout.Partition{},
+		Syncs: []replica{}, WaitingFor: []layout.Node{}, Unavailable: []layout.Partition{}, AtRisk: []layout.Partition{},
 	}
 	byID := map[layout.Node]*nodeStatus{}
 	for i := range nodes {
 		byID[nodes[i].Node] = &nodes[i]
 	}
-	var owned layout.Set
+	// The manager takes a dead copy out of its set at once, unless the partition cannot do without.
+	var waiting layout.Set
 	copies := map[layout.Partition]int{}
 	for _, r := range replicas {
 		s.Partitions = max(s.Partitions, int(r.Partition)+1)
@@ -145,23 +128,57 @@ func summarise(nodes []nodeStatus, replicas []replica) *clusterStatus {
 			n.Backup++
 		case "owner":
 			n.Owner++
-			if running {
-				owned.Add(r.Partition)
-			}
 		}
 		if running {
 			copies[r.Partition]++
+		} else if waiting.Add(r.Partition); !slices.Contains(s.WaitingFor, r.Node) {
+			s.WaitingFor = append(s.WaitingFor, r.Node)
 		}
 	}
+	slices.Sort(s.WaitingFor)
+	managed := s.managed()
 	for p := range layout.FullSet(s.Partitions).All() {
 		s.FewestCopies = min(s.FewestCopies, copies[p])
-		if !owned.Has(p) {
+		if waiting.Has(p) || !managed {
 			s.Unavailable = append(s.Unavailable, p)
 		} else if copies[p] == 1 {
 			s.AtRisk = append(s.AtRisk, p)
 		}
 	}
 	return s
+}
+
+func (s *clusterStatus) managed() bool {
+	return slices.ContainsFunc(s.Nodes, func(n nodeStatus) bool { return n.IsManager })
+}
+
+// advice says what to do about the nodes that are down.
+func (s *clusterStatus) advice() string {
+	var down []layout.Node
+	var seats, seatsDown int
+	for _, n := range s.Nodes {
+		if n.HasSeat {
+			seats++
+		}
+		if n.State == "down" {
+			if down = append(down, n.Node); n.HasSeat {
+				seatsDown++
+			}
+		}
+	}
+	switch {
+	case !s.managed() && seats > 0 && 2*seatsDown >= seats:
+		return fmt.Sprintf("The manager needs most of its %s. Start nodes %v; if they are lost for good, see \"shoal recover --help\".",
+			english.Plural(seats, "seat", ""), down)
+	case !s.managed():
+		return "No manager answers. If that lasts, see this node's log, and check the network and any --manager-store."
+	case len(s.WaitingFor) > 0:
+		return fmt.Sprintf("Start nodes %v. Partitions with no copy running need one of them; the others resume once a new copy is made.", s.WaitingFor)
+	case len(down) > 0:
+		return fmt.Sprintf("Nodes %v are down. Start them, or drop each with \"shoal remove NODE\".", down)
+	default:
+		return ""
+	}
 }
 
 func (s *clusterStatus) print(out io.Writer) error {
@@ -180,13 +197,20 @@ func (s *clusterStatus) print(out io.Writer) error {
 		fmt.Fprintf(w, "Syncing: %s being filled.\n", english.Plural(len(s.Syncs), "copy is", "copies are"))
 	}
 	if len(s.Unavailable) > 0 {
-		fmt.Fprintf(w, "Unavailable, with the owner down: %s.\n", listPartitions(s.Unavailable))
+		fmt.Fprintf(w, "Unavailable: %s", listPartitions(s.Unavailable))
+		if len(s.WaitingFor) > 0 {
+			fmt.Fprint(w, ", waiting for nodes ", s.WaitingFor)
+		}
+		fmt.Fprintln(w, ".")
 	}
 	if len(s.AtRisk) > 0 {
 		fmt.Fprintf(w, "At risk, with only one copy running: %s.\n", listPartitions(s.AtRisk))
 	}
 	if len(s.Unavailable)+len(s.AtRisk) == 0 {
 		fmt.Fprintln(w, "Losing any one node would lose no data.")
+	}
+	if advice := s.advice(); advice != "" {
+		fmt.Fprintln(w, advice)
 	}
 	return w.Flush()
 }

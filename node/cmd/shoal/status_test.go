@@ -14,7 +14,7 @@ func TestStatusNamesWhatIsAtRisk(t *testing.T) {
 		},
 		[]replica{
 			{0, 1, "owner", 9}, {0, 3, "backup", 9},
-			{1, 1, "owner", 9}, {1, 2, "backup", 9}, {1, 3, "candidate", 4},
+			{1, 1, "owner", 9}, {1, 3, "candidate", 4},
 			{2, 2, "owner", 9},
 		})
 	var got strings.Builder
@@ -23,13 +23,14 @@ func TestStatusNamesWhatIsAtRisk(t *testing.T) {
 	}
 	const want = `NODE  STATE        SQL  PEER  ZONE  OWNER  BACKUP  CANDIDATE
 1     up, manager  s1   p1          2      0       0
-2     down         s2   p2          1      1       0
+2     down         s2   p2          1      0       0
 3     draining     s3   p3    z     0      1       1
 
 3 partitions, each with at least 0 copies in sync.
 Syncing: 1 copy is being filled.
-Unavailable, with the owner down: 1 partition (2).
+Unavailable: 1 partition (2), waiting for nodes [2].
 At risk, with only one copy running: 1 partition (1).
+Start nodes [2]. Partitions with no copy running need one of them; the others resume once a new copy is made.
 `
 	if got.String() != want {
 		t.Errorf("got\n%s\nwant\n%s", &got, want)
