@@ -11,8 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,6 +21,8 @@ import (
 
 var (
 	loadTime = flag.Duration("load", 2*time.Second, "how long each test keeps up its load")
+	runs     = flag.Int("runs", 1, "how many times each node meets each kind of failure")
+	ballast  = flag.Int("ballast", 10, "how many `megabytes` of rows a test has where their size matters")
 	binary   = flag.String("binary", "", "the `program` to test, in place of a fresh build")
 )
 
@@ -65,9 +65,9 @@ type testCluster struct {
 	t *testing.T
 }
 
-func startCluster(t *testing.T, nodes int) testCluster {
+func startCluster(t *testing.T, nodes int, flags ...string) testCluster {
 	t.Helper()
-	c := testCluster{cluster.New(*binary, t.TempDir()), t}
+	c := testCluster{cluster.New(*binary, t.TempDir(), flags...), t}
 	t.Cleanup(func() {
 		c.Kill()
 		showLogs(t, c.Dir)
@@ -112,6 +112,32 @@ func (c testCluster) pools() (pools []*sql.DB) {
 	}
 	return pools
 }
+
+// shoal runs one of the commands that connect like a client, and returns all that it prints.
+func (c testCluster) shoal(via *cluster.Node, args ...string) (string, error) {
+	cmd := exec.CommandContext(c.t.Context(), *binary, append(args, "--sql", via.SQL)...)
+	cmd.Env = append(os.Environ(), "SHOAL_ROOT_PASSWORD="+c.Password)
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		err = fmt.Errorf("shoal %s: %w\n%s", args[0], err, output)
+	}
+	return string(output), err
+}
+
+func (c testCluster) mustRun(via *cluster.Node, args ...string) {
+	c.t.Helper()
+	_, err := c.shoal(via, args...)
+	check(c.t, err)
+}
+
+// remove drops a node, dead or alive, from the cluster and from c.Nodes.
+func (c testCluster) remove(n *cluster.Node) {
+	c.t.Helper()
+	c.Nodes = slices.DeleteFunc(c.Nodes, func(other *cluster.Node) bool { return other == n })
+	c.mustRun(c.Nodes[0], "remove", n.SQL)
+}
+
+func without[T any](all []T, i int) []T { return slices.Concat(all[:i], all[i+1:]) }
 
 // client is a pool, a connection or a transaction.
 type client interface {
@@ -196,63 +222,6 @@ func transact(ctx context.Context, db *sql.DB, do func(*sql.Tx) error) error {
 		return err
 	}
 	return tx.Commit()
-}
-
-// load is a set of workers that each repeat a step until it fails.
-type load struct {
-	t       *testing.T
-	workers sync.WaitGroup
-	steps   []*atomic.Int64
-	stopped atomic.Bool
-	outage  atomic.Bool // once set, any error but a wrong answer is expected
-}
-
-func newLoad(t *testing.T) *load {
-	l := &load{t: t}
-	t.Cleanup(l.stop)
-	return l
-}
-
-func (l *load) repeat(step func(context.Context) error) {
-	steps := new(atomic.Int64)
-	l.steps = append(l.steps, steps)
-	l.workers.Go(func() {
-		for !l.stopped.Load() {
-			if err := step(l.t.Context()); err != nil {
-				if excused := l.outage.Load() || l.t.Context().Err() != nil; !excused || errors.Is(err, errWrongAnswer) {
-					l.t.Error(err)
-				}
-				return
-			}
-			steps.Add(1)
-		}
-	})
-}
-
-// sustain returns after the time given by -load, once every worker has taken a step in it.
-func (l *load) sustain() {
-	l.t.Helper()
-	var before []int64
-	for _, steps := range l.steps {
-		before = append(before, steps.Load())
-	}
-	time.Sleep(*loadTime)
-	check(l.t, cluster.Await(l.t.Context(), func(context.Context) error {
-		for i, steps := range l.steps {
-			if steps.Load() == before[i] && !l.t.Failed() {
-				return fmt.Errorf("worker %d makes no progress", i)
-			}
-		}
-		return nil
-	}))
-	if l.t.Failed() {
-		l.t.FailNow()
-	}
-}
-
-func (l *load) stop() {
-	l.stopped.Store(true)
-	l.workers.Wait()
 }
 
 // insertRows inserts row(i), such as "(1, 'a')", for each i below count.

@@ -45,7 +45,10 @@ func TestOneNodeJoinedByTwoSpreadsEvenlyAndStaysQuiet(t *testing.T) {
 		time.Sleep(30 * time.Second)
 		status := c.status()
 		c.expect("version", status.Tables.Version, fmt.Sprint(version))
-		c.expect("leader, seats and holding", fmt.Sprint(status.Leader, status.Seats, len(status.Holding[2])), "1 [1 2 3] 128")
+		c.expect("leader and holding", fmt.Sprint(status.Leader, len(status.Holding[2])), "1 128")
+		if c.shared == nil {
+			c.expect("seats", status.Seats, "[1 2 3]")
+		}
 	})
 }
 

@@ -12,20 +12,20 @@ import (
 	"github.com/go-sql-driver/mysql"
 )
 
-// wantedCopies is what a new cluster keeps of each partition.
-const wantedCopies = 3
-
 // Cluster is a set of nodes that share a key and a root password.
 type Cluster struct {
 	Binary, Dir   string
 	Key, Password string
 	Flags         []string // for every "shoal serve"
+	Copies        int      // that the cluster wants of each partition
 	Nodes         []*Node
+
+	made int
 }
 
 // New returns a cluster without nodes, which keeps its data and logs in dir.
 func New(binary, dir string, flags ...string) *Cluster {
-	return &Cluster{Binary: binary, Dir: dir, Key: rand.Text(), Password: rand.Text(), Flags: flags}
+	return &Cluster{Binary: binary, Dir: dir, Key: rand.Text(), Password: rand.Text(), Flags: flags, Copies: 3}
 }
 
 // NewNode adds a node and does not start it. The first founds the cluster, and the rest join that one.
@@ -34,8 +34,9 @@ func (c *Cluster) NewNode() (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.made++
 	n := &Node{
-		Dir: filepath.Join(c.Dir, fmt.Sprint("node", len(c.Nodes)+1)), cluster: c,
+		Dir: filepath.Join(c.Dir, fmt.Sprint("node", c.made)), cluster: c,
 		SQLPort: port, SQL: Loopback(port), Peer: Loopback(port + 1), HTTP: Loopback(port + 2),
 	}
 	if len(c.Nodes) > 0 {
@@ -68,7 +69,7 @@ func (c *Cluster) AwaitBalance(ctx context.Context) error {
 	defer db.Close()
 	return Await(ctx, func(ctx context.Context) error {
 		spread, err := ReadSpread(ctx, db)
-		if err == nil && !spread.balanced(len(c.Nodes)) {
+		if err == nil && !spread.balanced(len(c.Nodes), c.Copies) {
 			err = fmt.Errorf("the partitions are not spread evenly: %+v", spread)
 		}
 		return err
@@ -161,11 +162,11 @@ func ReadSpread(ctx context.Context, db *sql.DB) (Spread, error) {
 	return spread, rows.Err()
 }
 
-func (s Spread) balanced(nodes int) bool {
+func (s Spread) balanced(nodes, copies int) bool {
 	owners := 0
 	for _, count := range s.Owned {
 		owners += count
 	}
-	return s.Candidates == 0 && len(s.Copies) == 1 && s.Copies[min(nodes, wantedCopies)] == owners &&
+	return s.Candidates == 0 && len(s.Copies) == 1 && s.Copies[min(nodes, copies)] == owners &&
 		len(s.Owned) == nodes && s.Owned[nodes-1]-s.Owned[0] <= 1
 }
