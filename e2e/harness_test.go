@@ -67,7 +67,7 @@ type testCluster struct {
 
 func startCluster(t *testing.T, nodes int, flags ...string) testCluster {
 	t.Helper()
-	c := testCluster{cluster.New(*binary, t.TempDir(), flags...), t}
+	c := testCluster{cluster.New(*binary, t.TempDir(), append(flags, "--pprof")...), t}
 	t.Cleanup(func() {
 		c.Kill()
 		showLogs(t, c.Dir)

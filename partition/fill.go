@@ -2,13 +2,13 @@ package partition
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/tinylib/msgp/msgp"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/shoaldb/shoal/partition/layout"
 	"github.com/shoaldb/shoal/partition/store"
@@ -20,6 +20,8 @@ const (
 	restFactor       = 15
 	urgentRestFactor = 2
 	maxRest          = 2 * time.Second
+	// chunksAhead keeps the source working while the candidate flushes.
+	chunksAhead = 16
 	// quietFailures is how many attempts fail, as they do while a source restarts, before that is logged.
 	quietFailures = 25
 )
@@ -128,40 +130,72 @@ func (s *Server) startFill(source layout.Node, partitions layout.Set) error {
 // goes on from the bases will do as the source, so a fill outlives the one that it began with.
 func (s *Server) fill(source layout.Node, partitions layout.Set) error {
 	s.cfg.Logger.Info("copying partitions", "source", source, "partitions", partitions.Len())
-	began, rest := time.Now(), s.newThrottle()
-	for copied, flushed := 0, 0; ; {
-		request := s.nextChunk(partitions)
-		if len(request.Bases) == 0 {
-			return nil
-		}
-		var chunk chunkReply
-		if err := s.callSource(source, tagChunk, &request, &chunk); err != nil {
+	ctx, cancel := context.WithCancel(s.ctx)
+	chunks := make(chan fetchedChunk, chunksAhead)
+	var fetcher errgroup.Group
+	fetcher.Go(func() error {
+		defer close(chunks)
+		return s.fetchChunks(ctx, source, partitions, chunks)
+	})
+	err := s.importChunks(source, chunks)
+	cancel()
+	return cmp.Or(err, fetcher.Wait())
+}
+
+type fetchedChunk struct {
+	chunkReply
+	partitions layout.Set
+}
+
+// fetchChunks ends after the last chunk, or when none of the partitions is wanted any more.
+func (s *Server) fetchChunks(ctx context.Context, source layout.Node, partitions layout.Set, chunks chan<- fetchedChunk) error {
+	rest := s.newThrottle()
+	for request := s.nextChunk(partitions); len(request.Bases) > 0; {
+		chunk := fetchedChunk{partitions: request.Bases.partitions()}
+		if err := s.callSource(source, tagChunk, &request, &chunk.chunkReply); err != nil {
 			return err
 		}
+		select {
+		case chunks <- chunk:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if len(chunk.Next) == 0 || !chunk.Gone.Empty() {
+			break
+		}
+		if err := rest(chunk.Busy, chunk.partitions); err != nil {
+			return err
+		}
+		request = s.nextChunk(chunk.partitions)
+		request.Cursor = chunk.Next
+	}
+	return nil
+}
+
+func (s *Server) importChunks(source layout.Node, chunks <-chan fetchedChunk) error {
+	began, copied, flushed := time.Now(), 0, 0
+	for chunk := range chunks {
 		if !chunk.Gone.Empty() {
 			_, err := s.resetAll(chunk.Gone, func(*replica) (replicaNote, bool) { return replicaNote{Torn: true}, true })
 			return err
 		}
-		partitions = request.Bases.partitions()
-		if err := s.rows.Import(partitions, store.Chunk{Rows: chunk.Rows, Horizon: chunk.Horizon}); err != nil {
+		if err := s.rows.Import(chunk.partitions, store.Chunk{Rows: chunk.Rows, Horizon: chunk.Horizon}); err != nil {
 			return err
 		}
 		if copied += len(chunk.Rows); len(chunk.Next) == 0 {
-			s.cfg.Logger.Info("copied partitions", "source", source, "partitions", partitions.Len(), "bytes", copied, "took", time.Since(began))
-			_, err := s.resetAll(partitions, func(r *replica) (replicaNote, bool) { return replicaNote{Base: r.Base, Shelved: r.Shelved}, true })
+			s.cfg.Logger.Info("copied partitions", "source", source, "partitions", chunk.partitions.Len(), "bytes", copied, "took", time.Since(began))
+			_, err := s.resetAll(chunk.partitions, func(r *replica) (replicaNote, bool) { return replicaNote{Base: r.Base, Shelved: r.Shelved}, true })
 			return err
 		}
-		s.moveCursors(partitions, chunk.Next)
+		s.moveCursors(chunk.partitions, chunk.Next)
 		if copied-flushed > int(s.budget.checkpoint) {
 			if err := s.checkpoint(); err != nil {
 				return err
 			}
 			flushed = copied
 		}
-		if err := rest(chunk.Busy, partitions); err != nil {
-			return err
-		}
 	}
+	return nil
 }
 
 // nextChunk asks for those of the partitions that are still wanted here.
@@ -214,58 +248,4 @@ func (s *Server) shortOfCopies(partitions layout.Set) bool {
 		}
 	}
 	return false
-}
-
-// serveStart is the source's first step: it notes where its log starts, and keeps it from there.
-func (s *Server) serveStart(from layout.Node, partitions layout.Set) (*startReply, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	reply := &startReply{Done: s.doneMarks()}
-	for p := range partitions.All() {
-		r := &s.replicas[p]
-		reply.Bases = append(reply.Bases, mark{Partition: p, Position: r.at(s.replayAfter(r))})
-		reply.Shelved = append(reply.Shelved, slices.Clone(r.Shelved))
-	}
-	_, err := s.keepFrom(from, reply.Bases)
-	return reply, err
-}
-
-func (s *Server) serveChunk(from layout.Node, request *chunkRequest) (*chunkReply, error) {
-	check := func() (layout.Set, error) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return s.keepFrom(from, request.Bases)
-	}
-	if gone, err := check(); err != nil || !gone.Empty() {
-		return &chunkReply{Gone: gone}, err
-	}
-	upTo := make([]layout.Sequence, len(s.replicas))
-	for _, base := range request.Bases {
-		upTo[base.Partition] = base.Position.Sequence
-	}
-	chunk, err := s.rows.Export(request.Cursor, func(p layout.Partition, written layout.Sequence) bool { return written <= upTo[p] })
-	if err != nil {
-		return nil, err
-	}
-	gone, err := check() // The copy may have left meanwhile.
-	return &chunkReply{Rows: chunk.Rows, Next: chunk.Next, Horizon: chunk.Horizon, Busy: s.busy(), Gone: gone}, err
-}
-
-// keepFrom keeps the log after the bases for a candidate, and returns the partitions in which it is too late for that.
-// It fails unless Pebble has all rows up to the bases.
-func (s *Server) keepFrom(candidate layout.Node, bases marks) (gone layout.Set, err error) {
-	for _, base := range bases {
-		r, sequence := &s.replicas[base.Partition], base.Position.Sequence
-		switch {
-		case !s.inSync(r):
-			err = fmt.Errorf("node %d is not in sync in partition %d", s.cfg.Node, r.id)
-		case sequence < r.Base.Sequence || sequence > r.last().Sequence || r.at(sequence) != base.Position:
-			gone.Add(r.id)
-		default:
-			if r.keepFor(candidate, sequence); sequence > s.replayAfter(r) {
-				err = fmt.Errorf("node %d has yet to write out partition %d", s.cfg.Node, r.id)
-			}
-		}
-	}
-	return gone, err
 }

@@ -33,7 +33,7 @@ func (s *Store) Export(cursor []byte, wanted func(layout.Partition, layout.Seque
 	if err != nil {
 		return Chunk{}, err
 	}
-	var chunk Chunk
+	chunk := Chunk{Rows: make(Writes, 0, chunkBytes+chunkBytes/16)}
 	seen := 0
 	for ok := rows.First(); ok; ok = rows.Next() {
 		if seen++; seen > chunkKeys || len(chunk.Rows) >= chunkBytes {
@@ -52,7 +52,7 @@ func (s *Store) Export(cursor []byte, wanted func(layout.Partition, layout.Seque
 func (s *Store) Import(partitions layout.Set, chunk Chunk) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	batch := s.db.NewBatch()
+	batch := s.db.NewBatchWithSize(len(chunk.Rows) + len(chunk.Rows)/8)
 	defer batch.Close()
 	if err := s.raiseHorizon(batch, partitions, chunk.Horizon); err != nil {
 		return err
