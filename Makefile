@@ -17,7 +17,8 @@ TEST_FLAGS := -vet=off -timeout 30m
 # Go's test cache cannot see that the binary under test has changed.
 E2E_FLAGS := $(TEST_FLAGS) -count 1
 
-.PHONY: build run test test-unit test-e2e test-tools soak fuzz bench lint vet generate sysbench mysql help
+.PHONY: build run test test-unit test-e2e test-tools soak fuzz bench lint vet generate sysbench mysql postgres help
+.PHONY: bench-failover bench-rebalance bench-refill saturate
 
 build: ## Write bin/shoal, one static binary
 	go build -tags $(TAGS) -o bin/shoal ./node/cmd/shoal
@@ -33,13 +34,28 @@ test-unit: ## Test each package, with the race detector if there is a C compiler
 test-e2e: ## Test real processes
 	go test -tags $(TAGS) $(E2E_FLAGS) ./e2e/...
 
-test-tools: mysql sysbench $(GO_TPC) ## Test with the mysql client, sysbench and go-tpc, installing them
-	go test -tags $(TAGS),external $(E2E_FLAGS) -p 1 -run 'MySQLClient|Sysbench|TPCC' ./sqlfront/wire ./e2e
+test-tools: mysql sysbench postgres $(GO_TPC) ## Test with the mysql client, PostgreSQL, sysbench and go-tpc, installing them
+	go test -tags $(TAGS),external $(E2E_FLAGS) -p 1 -run 'MySQLClient|Postgres|Sysbench|TPCC' ./mgmt/state ./sqlfront/wire ./e2e
+
+MEASURE := go test -tags $(TAGS),external -vet=off -count 1 -timeout 0 -v ./e2e
+
+bench-failover: postgres ## Kill and freeze nodes under load, and print the clients' pauses
+	$(MEASURE) -run EachOfThree -runs 7
+	$(MEASURE) -run EachOfTwo -runs 10
+
+bench-rebalance: ## Grow, restart and shrink a cluster under load, and print the clients' pauses and rates
+	$(MEASURE) -run PlannedChanges -ballast 100 -load 20s
+
+bench-refill: ## Time the refilling of a node with 1 GB, and Galera's
+	$(MEASURE) -run Refill -ballast 1000
+
+saturate: ## Keep all cores busy for ten minutes, and expect no failover
+	$(MEASURE) -run Saturation -ballast 100 -load 10m
 
 LOAD ?= 1m
 ROUNDS ?= 3
-soak: mysql sysbench $(GO_TPC) ## Repeat all tests of real processes ROUNDS times, each under LOAD of load
-	go test -tags $(TAGS),external -timeout 0 -count $(ROUNDS) -failfast ./e2e -load $(LOAD)
+soak: mysql sysbench postgres $(GO_TPC) ## Repeat the tests of real processes ROUNDS times, each under LOAD of load
+	go test -tags $(TAGS),external -timeout 0 -count $(ROUNDS) -failfast -skip Refill ./e2e -load $(LOAD)
 
 FUZZ_TIME ?= 5m
 fuzz: ## Run each fuzz test for FUZZ_TIME
@@ -69,9 +85,14 @@ $(GO_TPC):
 mysql:
 	e2e/peer install mysql
 
+apt_install = { apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $(1); } || \
+	{ echo 'Install $(1), then try again.' >&2; exit 1; }
+
 sysbench:
-	@command -v sysbench >/dev/null || { apt-get update && apt-get install -y --no-install-recommends sysbench; } || \
-		{ echo 'Install sysbench, then try again.' >&2; exit 1; }
+	@command -v sysbench >/dev/null || $(call apt_install,sysbench)
+
+postgres:
+	@command -v initdb >/dev/null || test -n "$(wildcard /usr/lib/postgresql/*/bin/initdb)" || $(call apt_install,postgresql)
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)

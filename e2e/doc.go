@@ -2,8 +2,8 @@
 // real clients.
 //
 // The plain tests need only Go. Those behind the build tag "external" also need
-// mysql, sysbench and go-tpc on the PATH; "make test-tools" installs and runs
-// them. The flag -load says for how long each test keeps up its load.
+// outside programs, or take long; "make help" lists the targets that run them.
+// The flags -load, -runs and -ballast scale the tests up.
 //
 // Every file testdata/**/*.case is played on three nodes; see package sqlcase.
 package e2e

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -45,9 +46,13 @@ func TestSaturationCausesNoFailover(t *testing.T) {
 			return compareRows(ctx, db, "SELECT COUNT(*) FROM ballast WHERE filler NOT LIKE '%-%'", fmt.Sprint(ballastRows()))
 		})
 	}
+	// An index build here may outlast the patience of the usual pools.
+	builder, err := sql.Open("mysql", fmt.Sprintf("root:%s@tcp(%s)/test", c.Password, c.Nodes[0].SQL))
+	check(t, err)
+	defer builder.Close()
 	builds := 0
 	work.repeat(func(ctx context.Context) error {
-		_, err := pools[0].ExecContext(ctx, []string{"CREATE INDEX by_n ON ballast (n)", "DROP INDEX by_n ON ballast"}[builds%2])
+		_, err := builder.ExecContext(ctx, []string{"CREATE INDEX by_n ON ballast (n)", "DROP INDEX by_n ON ballast"}[builds%2])
 		builds++
 		return err
 	})

@@ -37,8 +37,14 @@ type cluster struct {
 
 func startCluster(t *testing.T, nodes int) *cluster {
 	t.Helper()
+	return startPlaced(t, txntest.Options{Nodes: nodes, Partitions: 8})
+}
+
+func startPlaced(t *testing.T, options txntest.Options) *cluster {
+	t.Helper()
+	nodes := options.Nodes
 	c := &cluster{
-		Cluster: txntest.New(t, txntest.Options{Nodes: nodes, Partitions: 8}), t: t, network: memnet.New(),
+		Cluster: txntest.New(t, options), t: t, network: memnet.New(),
 		servers: map[layout.Node]*sqlfront.Server{}, counters: map[uint64]uint64{},
 	}
 	t.Cleanup(c.network.Close)
