@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -128,6 +129,40 @@ func TestFillGoesOnWhereItWas(t *testing.T) {
 			})
 		})
 	}
+}
+
+// A delete that was replayed before its row arrived would bring the row back.
+func TestFillReplaysNothingBeforeItsLastChunk(t *testing.T) {
+	first := func(layout.Partition) []layout.Node { return []layout.Node{1} }
+	play(t, txntest.Options{Nodes: 2, Place: first, MemoryBytes: 8 << 20}, func(w *world) {
+		w.load(4)
+		held, deleted := make(chan struct{}), make(chan struct{})
+		var once sync.Once
+		w.Network.Intercept(func(_, _ layout.Node, service string, request []byte) bool {
+			if service == txntest.Bulk && bytes.Contains(request, []byte("row")) {
+				once.Do(func() { close(held) })
+				<-deleted
+			}
+			return true
+		})
+		for p := range layout.Partition(partitions) {
+			w.Aim(p, 1, 2)
+		}
+		<-held
+		c := w.begin(1)
+		for i := range 400 {
+			c.Delete(key(fmt.Sprintf("row%04d", i)))
+		}
+		c.commit()
+		time.Sleep(5 * time.Second)
+		equal(w.t, w.Replicas(2).Rows().RecentBytes(), 0)
+		equal(w.t, slices.ContainsFunc(w.Replicas(2).Report().Holding, func(h layout.Holding) bool { return h.Following }), false)
+
+		close(deleted)
+		w.Promote(2)
+		w.fail(1)
+		w.expect("", 2)
+	})
 }
 
 func TestFillWaitsForASourceThatRestartsWithoutItsMemtable(t *testing.T) {
