@@ -155,8 +155,8 @@ func run(t *testing.T, c client, statements ...string) {
 }
 
 // query returns each row as its cells with spaces between.
-func query(ctx context.Context, c client, statement string, args ...any) (lines []string, err error) {
-	rows, err := c.QueryContext(ctx, statement, args...)
+func query(ctx context.Context, c client, statement string) (lines []string, err error) {
+	rows, err := c.QueryContext(ctx, statement)
 	if err != nil {
 		return nil, err
 	}

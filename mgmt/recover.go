@@ -98,10 +98,9 @@ func (r *Recovery) Apply() error {
 	for p := range t.Next {
 		t.Next[p].Epoch = r.Tables.Next[p].Epoch + recoveredVersions
 	}
-	for i, member := range t.Members {
-		if member.Up() {
-			t.Ended = append(t.Ended, member.Incarnation)
-		}
+	t.Recovered = layout.Incarnation(t.Version)
+	t.Ended = []layout.Incarnation{t.Recovered}
+	for i := range t.Members {
 		t.Members[i].Incarnation, t.Members[i].Draining = 0, false
 	}
 	for _, member := range r.Lost {

@@ -1359,9 +1359,9 @@ func (z *Status) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Tables) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 7
+	// map header, size 8
 	// string "Version"
-	o = append(o, 0x87, 0xa7, 0x56, 0x65, 0x72, 0x73, 0x69, 0x6f, 0x6e)
+	o = append(o, 0x88, 0xa7, 0x56, 0x65, 0x72, 0x73, 0x69, 0x6f, 0x6e)
 	o = msgp.AppendUint64(o, uint64(z.Version))
 	// string "Copies"
 	o = append(o, 0xa6, 0x43, 0x6f, 0x70, 0x69, 0x65, 0x73)
@@ -1382,6 +1382,9 @@ func (z *Tables) MarshalMsg(b []byte) (o []byte, err error) {
 	for za0002 := range z.Ended {
 		o = msgp.AppendUint64(o, uint64(z.Ended[za0002]))
 	}
+	// string "Recovered"
+	o = append(o, 0xa9, 0x52, 0x65, 0x63, 0x6f, 0x76, 0x65, 0x72, 0x65, 0x64)
+	o = msgp.AppendUint64(o, uint64(z.Recovered))
 	// string "Current"
 	o = append(o, 0xa7, 0x43, 0x75, 0x72, 0x72, 0x65, 0x6e, 0x74)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Current)))
@@ -1490,17 +1493,27 @@ func (z *Tables) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					z.Ended[za0002] = Incarnation(zb0005)
 				}
 			}
+		case "Recovered":
+			{
+				var zb0006 uint64
+				zb0006, bts, err = msgp.ReadUint64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Recovered")
+					return
+				}
+				z.Recovered = Incarnation(zb0006)
+			}
 		case "Current":
-			var zb0006 uint32
-			zb0006, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0007 uint32
+			zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Current")
 				return
 			}
-			if cap(z.Current) >= int(zb0006) {
-				z.Current = (z.Current)[:zb0006]
+			if cap(z.Current) >= int(zb0007) {
+				z.Current = (z.Current)[:zb0007]
 			} else {
-				z.Current = make([]Roles, zb0006)
+				z.Current = make([]Roles, zb0007)
 			}
 			for za0003 := range z.Current {
 				bts, err = z.Current[za0003].UnmarshalMsg(bts)
@@ -1510,16 +1523,16 @@ func (z *Tables) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 			}
 		case "Next":
-			var zb0007 uint32
-			zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0008 uint32
+			zb0008, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Next")
 				return
 			}
-			if cap(z.Next) >= int(zb0007) {
-				z.Next = (z.Next)[:zb0007]
+			if cap(z.Next) >= int(zb0008) {
+				z.Next = (z.Next)[:zb0008]
 			} else {
-				z.Next = make([]Roles, zb0007)
+				z.Next = make([]Roles, zb0008)
 			}
 			for za0004 := range z.Next {
 				bts, err = z.Next[za0004].UnmarshalMsg(bts)
@@ -1529,38 +1542,38 @@ func (z *Tables) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 			}
 		case "Target":
-			var zb0008 uint32
-			zb0008, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0009 uint32
+			zb0009, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Target")
 				return
 			}
-			if cap(z.Target) >= int(zb0008) {
-				z.Target = (z.Target)[:zb0008]
+			if cap(z.Target) >= int(zb0009) {
+				z.Target = (z.Target)[:zb0009]
 			} else {
-				z.Target = make([][]Node, zb0008)
+				z.Target = make([][]Node, zb0009)
 			}
 			for za0005 := range z.Target {
-				var zb0009 uint32
-				zb0009, bts, err = msgp.ReadArrayHeaderBytes(bts)
+				var zb0010 uint32
+				zb0010, bts, err = msgp.ReadArrayHeaderBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Target", za0005)
 					return
 				}
-				if cap(z.Target[za0005]) >= int(zb0009) {
-					z.Target[za0005] = (z.Target[za0005])[:zb0009]
+				if cap(z.Target[za0005]) >= int(zb0010) {
+					z.Target[za0005] = (z.Target[za0005])[:zb0010]
 				} else {
-					z.Target[za0005] = make([]Node, zb0009)
+					z.Target[za0005] = make([]Node, zb0010)
 				}
 				for za0006 := range z.Target[za0005] {
 					{
-						var zb0010 uint32
-						zb0010, bts, err = msgp.ReadUint32Bytes(bts)
+						var zb0011 uint32
+						zb0011, bts, err = msgp.ReadUint32Bytes(bts)
 						if err != nil {
 							err = msgp.WrapError(err, "Target", za0005, za0006)
 							return
 						}
-						z.Target[za0005][za0006] = Node(zb0010)
+						z.Target[za0005][za0006] = Node(zb0011)
 					}
 				}
 			}
@@ -1582,7 +1595,7 @@ func (z *Tables) Msgsize() (s int) {
 	for za0001 := range z.Members {
 		s += z.Members[za0001].Msgsize()
 	}
-	s += 6 + msgp.ArrayHeaderSize + (len(z.Ended) * (msgp.Uint64Size)) + 8 + msgp.ArrayHeaderSize
+	s += 6 + msgp.ArrayHeaderSize + (len(z.Ended) * (msgp.Uint64Size)) + 10 + msgp.Uint64Size + 8 + msgp.ArrayHeaderSize
 	for za0003 := range z.Current {
 		s += z.Current[za0003].Msgsize()
 	}

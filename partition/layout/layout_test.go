@@ -51,3 +51,13 @@ func TestFate(t *testing.T) {
 		}
 	}
 }
+
+func TestARecoveryEndsTheIncarnationsThatTheStoreHasLost(t *testing.T) {
+	tables := Tables{Version: 103, Ended: []Incarnation{100}, Recovered: 100}
+	if before, after := tables.Fate(12), tables.Fate(101); before != Ended || after != Done {
+		t.Errorf("the fates before and after the recovery are %d and %d", before, after)
+	}
+	if tables.Ended = nil; tables.Fate(12) != Done {
+		t.Error("a lost incarnation is never done")
+	}
+}

@@ -18,6 +18,9 @@ type Tables struct {
 	// Ended lists the incarnations that have ended, for as long as
 	// some transaction of theirs may lack a held outcome.
 	Ended []Incarnation
+	// Recovered is the version at which the store was last recovered. The store may have lost
+	// incarnations then, so for as long as this one is listed in Ended, it stands for all below it.
+	Recovered Incarnation
 
 	// Current gives, per partition, the stored set: the copies that have every commit.
 	// In a new cluster it names the founder, under epoch 0.
@@ -120,7 +123,7 @@ func (t *Tables) Fate(i Incarnation) Fate {
 	if _, ok := t.Running(i); ok {
 		return Live
 	}
-	if slices.Contains(t.Ended, i) {
+	if slices.Contains(t.Ended, i) || i < t.Recovered && slices.Contains(t.Ended, t.Recovered) {
 		return Ended
 	}
 	return Done

@@ -2,13 +2,13 @@
 package pgtest
 
 import (
-	"fmt"
 	"net/url"
 	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -62,10 +62,7 @@ func (s *Server) giveTo(name string) error {
 func (s *Server) Crash(settings ...string) { s.control("restart", settings...) }
 
 func (s *Server) control(action string, settings ...string) {
-	options := fmt.Sprintf("-k %s -c listen_addresses=", s.dir)
-	for _, setting := range settings {
-		options += " -c " + setting
-	}
+	options := strings.Join(append([]string{"-k " + s.dir, "listen_addresses="}, settings...), " -c ")
 	s.run("pg_ctl", action, "--wait", "--mode=immediate", "--log="+filepath.Join(s.dir, "log"), "--options="+options)
 }
 
