@@ -3,14 +3,14 @@
 # Without this tag the SQL engine needs cgo and ICU.
 TAGS := gms_pure_go
 # Go turns cgo off where it finds no C compiler, and the race detector needs it.
-RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),CGO_ENABLED=1 go test -race,go test)
+RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),CGO_ENABLED=1 go test -race -gcflags=all=-dwarf=false,go test)
 export CGO_ENABLED := 0
 
 TOOLS := $(CURDIR)/.tools
 LINT := $(TOOLS)/golangci-lint-v2.15.0
 GO_TPC := $(TOOLS)/go-tpc
 export MYSQL_HOME ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/peer-mysql
-export PATH := $(TOOLS):$(PATH):$(MYSQL_HOME)/bin
+export PATH := $(TOOLS):$(PATH)
 
 # "make vet" does the vetting, once.
 TEST_FLAGS := -vet=off -timeout 30m
@@ -54,7 +54,8 @@ saturate: ## Keep all cores busy for ten minutes, and expect no failover
 
 LOAD ?= 1m
 ROUNDS ?= 3
-soak: mysql sysbench postgres $(GO_TPC) ## Repeat the tests of real processes ROUNDS times, each under LOAD of load
+soak: mysql sysbench postgres $(GO_TPC) ## Try many seeds, and repeat the tests of real processes ROUNDS times under LOAD of load
+	go test -tags $(TAGS) -timeout 0 ./txn -seeds 100
 	go test -tags $(TAGS),external -timeout 0 -count $(ROUNDS) -failfast -skip Refill ./e2e -load $(LOAD)
 
 FUZZ_TIME ?= 5m
@@ -84,6 +85,7 @@ $(GO_TPC):
 
 mysql:
 	e2e/peer install mysql
+	@mkdir -p $(TOOLS) && ln -sf $(MYSQL_HOME)/bin/mysql $(TOOLS)/mysql # ahead of MariaDB's client of that name
 
 apt_install = { apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $(1); } || \
 	{ echo 'Install $(1), then try again.' >&2; exit 1; }

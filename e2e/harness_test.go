@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	loadTime = flag.Duration("load", 2*time.Second, "how long each test keeps up its load")
+	loadTime = flag.Duration("load", time.Second, "how long each test keeps up its load")
 	runs     = flag.Int("runs", 1, "how many times each node meets each kind of failure")
 	ballast  = flag.Int("ballast", 10, "how many `megabytes` of rows a test has where their size matters")
 	binary   = flag.String("binary", "", "the `program` to test, in place of a fresh build")

@@ -37,6 +37,7 @@ func wantUnavailable(t *testing.T, c client, statement string, phrases ...string
 }
 
 func TestAPartitionWithoutACopyIsNamed(t *testing.T) {
+	t.Parallel() // It mostly waits.
 	c := startCluster(t, 1, "--copies", "1")
 	c.Copies = 1
 	check(t, c.Grow(t.Context(), 2))
@@ -50,6 +51,7 @@ func TestAPartitionWithoutACopyIsNamed(t *testing.T) {
 }
 
 func TestRecoveryAfterTwoOfThreeNodesAreLost(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 3)
 	db, survivor := c.pools()[2], c.Nodes[2]
 	b := openBank(t, db)

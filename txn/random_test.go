@@ -19,7 +19,7 @@ import (
 	"github.com/shoaldb/shoal/txn/txntest"
 )
 
-var seeds = flag.Uint64("seeds", 6, "how many seeds the random tests try")
+var seeds = flag.Uint64("seeds", 2, "how many seeds the random tests try")
 
 func eachSeed(t *testing.T, test func(t *testing.T, random *rand.Rand)) {
 	t.Helper()
