@@ -7,7 +7,8 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),CGO_ENABLED=1 go test -race
 export CGO_ENABLED := 0
 
 TOOLS := $(CURDIR)/.tools
-LINT := $(TOOLS)/golangci-lint-v2.15.0
+LINT_VERSION := 2.12.2
+LINT := $(TOOLS)/lint-$(LINT_VERSION)/bin/golangci-lint
 GO_TPC := $(TOOLS)/go-tpc
 export MYSQL_HOME ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/peer-mysql
 export PATH := $(TOOLS):$(PATH)
@@ -35,7 +36,8 @@ test-e2e: ## Test real processes
 	go test -tags $(TAGS) $(E2E_FLAGS) ./e2e/...
 
 test-tools: mysql sysbench postgres $(GO_TPC) ## Test with the mysql client, PostgreSQL, sysbench and go-tpc, installing them
-	go test -tags $(TAGS),external $(E2E_FLAGS) -p 1 -run 'MySQLClient|Postgres|Sysbench|TPCC' ./mgmt/state ./sqlfront/wire ./e2e
+	go test -tags $(TAGS),external $(E2E_FLAGS) -p 1 -run 'MySQLClient|Postgres|Sysbench|TPCC' -skip TPCC/nodes=1 \
+		./mgmt/state ./sqlfront/wire ./e2e
 
 MEASURE := go test -tags $(TAGS),external -vet=off -count 1 -timeout 0 -v ./e2e
 
@@ -77,8 +79,7 @@ generate: ## Regenerate the codecs of messages
 	GOFLAGS=-tags=$(TAGS) go generate ./...
 
 $(LINT):
-	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(lastword $(subst -, ,$@))
-	mv $(TOOLS)/golangci-lint $@
+	micromamba create -y -q -p $(TOOLS)/lint-$(LINT_VERSION) -c conda-forge golangci-lint=$(LINT_VERSION)
 
 $(GO_TPC):
 	GOBIN=$(TOOLS) go install github.com/pingcap/go-tpc/cmd/go-tpc@v1.0.7

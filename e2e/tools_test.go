@@ -30,12 +30,12 @@ func TestMySQLClientThroughEveryNode(t *testing.T) {
 	}
 
 	mysql(0, "", "CREATE TABLE visits (node INT PRIMARY KEY, note VARCHAR(20))")
-	want := ""
+	var want strings.Builder
 	for node, flags := range []string{"", "--ssl-mode=DISABLED --get-server-public-key", "--compression-algorithms=zstd"} {
-		want += fmt.Sprintf("%d\thello\n", node)
+		fmt.Fprintf(&want, "%d\thello\n", node)
 		script := fmt.Sprintf("BEGIN; INSERT INTO visits VALUES (%d, 'hello'); COMMIT; SELECT * FROM visits ORDER BY node;", node)
-		if got := mysql(node, flags, script); got != want {
-			t.Errorf("node %d: got %q, want %q", node+1, got, want)
+		if got := mysql(node, flags, script); got != want.String() {
+			t.Errorf("node %d: got %q, want %q", node+1, got, &want)
 		}
 		if got := mysql(node, flags, "USE harbour; SHOW TABLES;"); !strings.Contains(got, "boats\n") {
 			t.Errorf("node %d lists the tables %q", node+1, got)

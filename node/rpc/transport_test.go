@@ -332,6 +332,7 @@ func TestPeerThatStopsReadingLosesItsLink(t *testing.T) {
 		}
 		go func() {
 			for range b.inbox {
+				continue
 			}
 		}()
 		b.Close()
