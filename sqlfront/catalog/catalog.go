@@ -84,7 +84,7 @@ func (c *Catalog) Start(ctx context.Context, found func(*Draft) error) error {
 			c.background.Go(c.patrol)
 			return nil
 		}
-		if errors.Is(err, ErrNewerFormat) || sleep(ctx, retryInterval) != nil {
+		if errors.Is(err, ErrNewerFormat) || partition.Pause(ctx, retryInterval) != nil {
 			return errors.Join(err, ctx.Err())
 		}
 		if attempt%250 == 0 {
@@ -148,14 +148,5 @@ func (c *Catalog) inBackground(work func()) {
 	defer c.mu.Unlock()
 	if c.lifetime.Err() == nil {
 		c.background.Go(work)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shoaldb/shoal/partition"
 	"github.com/shoaldb/shoal/txn"
 )
 
@@ -37,7 +38,7 @@ func (c *Catalog) Change(ctx context.Context, options ChangeOptions, edit func(*
 		d, obstacle, err := s.try(ctx)
 		switch {
 		case errors.Is(err, txn.ErrAborted):
-			err = sleep(ctx, retryInterval)
+			err = partition.Pause(ctx, retryInterval)
 		case err == nil && obstacle != nil:
 			err = s.bounded(ctx, obstacle)
 		case err == nil && len(d.changed) == 0:

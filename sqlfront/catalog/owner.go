@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shoaldb/shoal/partition"
 	"github.com/shoaldb/shoal/partition/layout"
 )
 
@@ -89,7 +90,7 @@ func (s *Snapshot) owners() (owners []Owner) {
 
 // patrol keeps the node current, and finishes the owners that are gone.
 func (c *Catalog) patrol() {
-	for sleep(c.lifetime, patrolInterval) == nil {
+	for partition.Pause(c.lifetime, patrolInterval) == nil {
 		if err := c.Load(c.lifetime); err != nil {
 			c.config.Logger.Debug("cannot load the catalog for now", "error", err)
 			continue

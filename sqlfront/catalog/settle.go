@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/shoaldb/shoal/partition"
 	"github.com/shoaldb/shoal/partition/layout"
 )
 
@@ -17,7 +18,7 @@ import (
 func (c *Catalog) settle(ctx context.Context, request settleRequest) error {
 	tables, err := c.config.Txns.Barrier(ctx)
 	for err != nil {
-		if err := sleep(ctx, retryInterval); err != nil {
+		if err := partition.Pause(ctx, retryInterval); err != nil {
 			return err
 		}
 		tables, err = c.config.Txns.Barrier(ctx)
@@ -36,7 +37,7 @@ func (c *Catalog) settle(ctx context.Context, request settleRequest) error {
 
 func (c *Catalog) awaitDone(ctx context.Context, i layout.Incarnation) error {
 	for c.config.Txns.Tables().Fate(i) != layout.Done {
-		if err := sleep(ctx, retryInterval); err != nil {
+		if err := partition.Pause(ctx, retryInterval); err != nil {
 			return err
 		}
 	}
@@ -53,7 +54,7 @@ func (c *Catalog) settleOn(ctx context.Context, member layout.Member, request se
 		return c.awaitDone(asking, member.Incarnation)
 	})
 	for c.ask(asking, member.Node, request) != nil {
-		if sleep(asking, retryInterval) != nil {
+		if partition.Pause(asking, retryInterval) != nil {
 			return watcher.Wait()
 		}
 	}
@@ -118,7 +119,7 @@ func (c *Catalog) awaitUsers(ctx context.Context, match func(*Table) bool) error
 		}
 	}
 	for pause := time.Millisecond; len(waiting) > 0; pause = min(2*pause, retryInterval) {
-		if err := sleep(ctx, pause); err != nil {
+		if err := partition.Pause(ctx, pause); err != nil {
 			return err
 		}
 		maps.DeleteFunc(waiting, func(u *User, awaited uint64) bool {
